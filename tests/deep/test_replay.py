@@ -41,7 +41,7 @@ def test_n_step_returns_stop_at_an_episodes_end_and_at_the_present():
 def test_frames_are_stored_once_and_stacks_survive_wrapping(prioritized):
     steps = [(t % 5 + 1, t, False, t % 5 == 4) for t in range(43)]
     replay = filled(steps, slots=9, prioritized=prioritized, frames=3)
-    assert replay.frames.shape[2] == 1
+    assert replay.buffers["frame"].shape[2] == 1
     found = contents(replay)
     for before, reward, _, _, after in found:
         age = int(reward) % 5

@@ -148,7 +148,9 @@ def test_the_fused_layers_equal_the_plain_ones(sizes):
     x, scale = torch.randn(3, batch, inputs), torch.randn(3, batch, outputs)
     shapes = [(inputs, hidden), (1, hidden), (hidden, outputs), (1, outputs)]
     w1, b1, w2, b2 = weights = [torch.randn(3, *shape, requires_grad=True) for shape in shapes]
-    results = [fused.TwoLayers.apply(x, *weights), (x @ w1 + b1).relu() @ w2 + b2]
+    results = [fused.two_layers(x, *weights), (x @ w1 + b1).relu() @ w2 + b2]
+    with torch.no_grad():
+        assert torch.equal(fused.two_layers(x, *weights), results[0])
     both = [(y, *torch.autograd.grad((scale * y).sum(), weights)) for y in results]
     for ours, plain in zip(*both, strict=True):
         assert torch.allclose(ours, plain, atol=1e-4)

@@ -4,6 +4,7 @@ With a few inputs and outputs, writing the hidden layer to memory costs more tha
 These kernels keep it in registers, and compute it again for the backward pass.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -34,6 +35,7 @@ def _kernels(batch: int, inputs: int, hidden: int, outputs: int) -> tuple[Any, A
     # can unroll the short loops and see that the long one may be vectorized.
     kernel = njit(fastmath={"contract"}, nogil=True, no_cfunc_wrapper=True, _nrt=False)
     zero = np.float32(0)
+    units, samples = math.gcd(hidden, 2), math.gcd(batch, 4)  # at a time, to share loads and stores
 
     @kernel
     def forward(x: Any, w1: Any, b1: Any, w2: Any, b2: Any, rows: Any, y: Any) -> None:
@@ -43,14 +45,16 @@ def _kernels(batch: int, inputs: int, hidden: int, outputs: int) -> tuple[Any, A
                     rows[i * batch + b] = x[run, b, i]
                 for k in range(outputs):
                     rows[(inputs + k) * batch + b] = b2[run, 0, k]
-            for h in range(hidden):
+            for group in range(hidden // units):
                 for b in range(batch):
-                    z = b1[run, 0, h]
-                    for i in range(inputs):
-                        z += rows[i * batch + b] * w1[run, i, h]
-                    z = zero if z < zero else z
-                    for k in range(outputs):
-                        rows[(inputs + k) * batch + b] += z * w2[run, h, k]
+                    for unit in range(units):
+                        h = group * units + unit
+                        z = b1[run, 0, h]
+                        for i in range(inputs):
+                            z += rows[i * batch + b] * w1[run, i, h]
+                        z = zero if z < zero else z
+                        for k in range(outputs):
+                            rows[(inputs + k) * batch + b] += z * w2[run, h, k]
             for b in range(batch):
                 for k in range(outputs):
                     y[run, b, k] = rows[(inputs + k) * batch + b]
@@ -71,19 +75,21 @@ def _kernels(batch: int, inputs: int, hidden: int, outputs: int) -> tuple[Any, A
                     rows[second + k * hidden + h] = w2[run, h, k]
             for j in range(size):
                 rows[size + j] = zero
-            for b in range(batch):
+            for group in range(batch // samples):
                 for h in range(hidden):
-                    z, dz = rows[bias + h], zero
-                    for i in range(inputs):
-                        z += x[run, b, i] * rows[i * hidden + h]
-                    for k in range(outputs):
-                        dz += dy[run, b, k] * rows[second + k * hidden + h]
-                    z, dz = (z, dz) if z > zero else (zero, zero)
-                    rows[size + bias + h] += dz
-                    for i in range(inputs):
-                        rows[size + i * hidden + h] += x[run, b, i] * dz
-                    for k in range(outputs):
-                        rows[size + second + k * hidden + h] += dy[run, b, k] * z
+                    for sample in range(samples):
+                        b = group * samples + sample
+                        z, dz = rows[bias + h], zero
+                        for i in range(inputs):
+                            z += x[run, b, i] * rows[i * hidden + h]
+                        for k in range(outputs):
+                            dz += dy[run, b, k] * rows[second + k * hidden + h]
+                        z, dz = (z, dz) if z > zero else (zero, zero)
+                        rows[size + bias + h] += dz
+                        for i in range(inputs):
+                            rows[size + i * hidden + h] += x[run, b, i] * dz
+                        for k in range(outputs):
+                            rows[size + second + k * hidden + h] += dy[run, b, k] * z
             for h in range(hidden):
                 db[run, 0, h] = rows[size + bias + h]
                 for i in range(inputs):
@@ -94,9 +100,9 @@ def _kernels(batch: int, inputs: int, hidden: int, outputs: int) -> tuple[Any, A
     return forward, backward
 
 
-def on_arrays(weights: Sequence[Tensor], batch: int) -> Callable[[np.ndarray], np.ndarray]:
+def on_arrays(weights: Sequence[np.ndarray], batch: int) -> Callable[[np.ndarray], np.ndarray]:
     """The forward pass alone, from array to array. It follows in-place changes to the weights."""
-    w1, b1, w2, b2 = (tensor.detach().numpy() for tensor in weights)
+    w1, b1, w2, b2 = weights
     (runs, inputs, hidden), outputs = w1.shape, w2.shape[2]
     kernel = _kernels(batch, inputs, hidden, outputs)[0]
     rows = torch.empty((inputs + outputs) * batch).numpy()  # torch aligns its memory
@@ -109,19 +115,30 @@ def on_arrays(weights: Sequence[Tensor], batch: int) -> Callable[[np.ndarray], n
     return forward
 
 
-class TwoLayers(torch.autograd.Function):
-    """relu(x @ w1 + b1) @ w2 + b2, with gradients for the weights alone."""
+def _forward(x: Tensor, *weights: Tensor) -> tuple[Tensor, list[np.ndarray]]:
+    """The outputs, and the arguments as arrays. Gradients must be off."""
+    arrays = [tensor.numpy() for tensor in (x.contiguous(), *weights)]
+    return torch.from_numpy(on_arrays(arrays[1:], x.shape[1])(arrays[0])), arrays
 
+
+class _WithGradients(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *tensors: Tensor) -> Tensor:
-        ctx.arrays = x, _, _, w2 = [tensor.detach().contiguous().numpy() for tensor in tensors[:4]]
-        ctx.kernel = _kernels(*x.shape[1:], *w2.shape[1:])[1]
-        return torch.from_numpy(on_arrays(tensors[1:], x.shape[1])(x))
+        y, ctx.arrays = _forward(*tensors)
+        return y
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (dy,), weights = gradients, ctx.arrays[1:]
-        results = [np.empty_like(weight) for weight in weights]
-        rows = torch.empty(2 * sum(weight[0].size for weight in weights)).numpy()  # aligned
-        ctx.kernel(*ctx.arrays, dy.contiguous().numpy(), rows, *results)
+        (dy,), (x, w1, b1, w2, _) = gradients, ctx.arrays
+        kernel = _kernels(*x.shape[1:], *w2.shape[1:])[1]
+        results = np.empty_like(w1), np.empty_like(b1), np.empty_like(w2)
+        rows = torch.empty(2 * (w1.size + b1.size + w2.size) // len(x)).numpy()  # aligned
+        kernel(x, w1, b1, w2, dy.contiguous().numpy(), rows, *results)
         return None, *map(torch.from_numpy, results), dy.sum(dim=1, keepdim=True)
+
+
+def two_layers(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
+    """relu(x @ w1 + b1) @ w2 + b2, with gradients for the weights alone."""
+    if torch.is_grad_enabled():
+        return _WithGradients.apply(x, w1, b1, w2, b2)
+    return _forward(x, w1, b1, w2, b2)[0]

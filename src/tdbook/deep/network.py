@@ -68,7 +68,7 @@ class Stream(nn.Module):
 
     def forward(self, x: Tensor, noise: Noise | None) -> Tensor:
         if self.fusable and fused.worthwhile(x, *self.sizes):
-            return fused.TwoLayers.apply(x, *self.fusable)
+            return fused.two_layers(x, *self.fusable)
         for layer in self.layers:
             x = layer.forward(x, noise)
         return self.output.forward(x, noise)
@@ -111,7 +111,7 @@ class Network(nn.Module):
         if self.space.kind == "discrete":
             return functional.one_hot(x[..., 0].long(), self.space.n_states).to(x.dtype)
         if self.space.kind == "image":
-            x = x.movedim(2, 4) / 255
+            x = x.movedim(2, 4).contiguous() / 255  # patches copy far quicker with channels last
             for convolution in self.convolutions:
                 x = convolution.forward(x)
             return x.flatten(2)
@@ -134,7 +134,7 @@ def shortcut(network: Network, batch: int) -> Callable[[np.ndarray], np.ndarray]
         return None
     if not fused.suits(weights[0], weights[0].shape[1], network.space.n_actions):
         return None
-    forward = fused.on_arrays(weights, batch)
+    forward = fused.on_arrays([tensor.detach().numpy() for tensor in weights], batch)
     if scaler is None:
         return forward
     scale, shift = scaler.scale.numpy(), scaler.shift.numpy()

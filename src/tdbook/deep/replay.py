@@ -6,7 +6,7 @@ returns are put together when a batch is drawn.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,37 +48,19 @@ class Sample(NamedTuple):
     next_observations: np.ndarray
 
 
-ACTION, REWARD, AGE, FLAG = range(4)  # a slot's row in `steps`: together, for one cache miss
-NO_STEP, GOES_ON, TERMINAL = range(3)
+NO_STEP, GOES_ON, TERMINAL = range(3)  # a slot's flag
 
 
-@compiled
-def _write(
-    frames: np.ndarray,
-    steps: np.ndarray,
-    tree: np.ndarray,
-    slot: int,
-    stack: int,
-    seen: np.ndarray,
-    age: float,
-) -> None:
-    size = frames.shape[1]
-    for i in range(size):
-        frames[slot, i] = seen[len(seen) - size + i]  # the newest frame of the stack
-    steps[slot, AGE] = age
-    for ahead in range(stack):  # the oldest steps may look back at the frame just replaced
-        lost = (slot + ahead) % len(steps)
-        if steps[lost, FLAG] != NO_STEP:
-            steps[lost, FLAG] = NO_STEP
-            if len(tree):
-                set_priority(tree, lost, 0.0)
+def _slot_type(space: Space) -> np.dtype:
+    """A slot's parts lie together, so that reading them misses the cache once."""
+    step = [("reward", np.float32), ("action", np.int32), ("flag", np.int32), ("age", np.int32)]
+    return np.dtype([*step, ("frame", space.dtype, (math.prod(space.shape),))], align=True)
 
 
 @compiled
 def _add(
-    frames: np.ndarray,
-    steps: np.ndarray,
-    trees: np.ndarray,
+    buffers: np.ndarray,
+    trees: np.ndarray | None,
     top: np.ndarray,
     written: np.ndarray,
     stack: int,
@@ -89,23 +71,30 @@ def _add(
     truncated: np.ndarray,
     upcoming: np.ndarray,
 ) -> None:
-    slots = steps.shape[1]
-    for run in range(len(frames)):
-        slot = written[run] % slots
-        steps[run, slot, ACTION], steps[run, slot, REWARD] = actions[run], reward[run]
-        steps[run, slot, FLAG] = TERMINAL if terminated[run] else GOES_ON
-        if trees.shape[1]:
-            set_priority(trees[run], slot, top[run])  # a new step is soon replayed
-        for restart in range(2 if terminated[run] or truncated[run] else 1):
+    runs, slots = buffers.shape
+    for run in range(runs):
+        taken = buffers[run, written[run] % slots]
+        taken.action, taken.reward = actions[run], reward[run]
+        taken.flag = TERMINAL if terminated[run] else GOES_ON
+        if trees is not None:
+            set_priority(trees[run], written[run] % slots, top[run])  # a new step is soon replayed
+        for restart in range(1 + (terminated[run] | truncated[run])):
             written[run] += 1
-            frame, age = (upcoming[run], 0.0) if restart else (seen[run], steps[run, slot, AGE] + 1)
-            _write(frames[run], steps[run], trees[run], written[run] % slots, stack, frame, age)
+            new, frames = buffers[run, written[run] % slots], upcoming if restart else seen
+            new.age = 0 if restart else taken.age + 1
+            for i in range(new.frame.size):
+                new.frame[i] = frames[run, i - new.frame.size]  # the newest frame of the stack
+            for ahead in range(stack):  # the oldest steps may look back at the frame just replaced
+                lost = (written[run] + ahead) % slots
+                if trees is not None and buffers[run, lost].flag != NO_STEP:
+                    set_priority(trees[run], lost, 0.0)
+                buffers[run, lost].flag = NO_STEP
 
 
 @compiled
 def _sample(
-    steps: np.ndarray,
-    trees: np.ndarray,
+    buffers: np.ndarray,
+    trees: np.ndarray | None,
     written: np.ndarray,
     rngs: np.ndarray,
     n: int,
@@ -113,34 +102,38 @@ def _sample(
     whole: np.ndarray,
     real: np.ndarray,
     terminated: np.ndarray,
+    seen: np.ndarray,
 ) -> None:
-    (runs, batch), slots = terminated.shape, steps.shape[1]
+    (runs, slots), (_, _, batch, stack, _) = buffers.shape, seen.shape
     for run in range(runs):
-        rng, tree, filled = rngs[run], trees[run], min(written[run], slots)
+        buffer, rng, filled = buffers[run], rngs[run], min(written[run], slots)
         for b in range(batch):
-            if len(tree):  # one draw from each of `batch` equal shares of the total priority
-                whole[0, run, b] = find(tree, (b + uniform(rng)) / batch * tree[1])
-            else:
+            if trees is None:
                 whole[0, run, b] = integer(rng, filled)
-        for b in range(batch):  # a loop of its own lets these reads overlap
-            real[0, run, b] = steps[run, whole[0, run, b], FLAG]
+            else:  # one draw from each of `batch` equal shares of the total priority
+                whole[0, run, b] = find(trees[run], (b + uniform(rng)) / batch * trees[run, 1])
+        for b in range(batch):  # only to fetch the slots: in a short loop, the waits overlap
+            first = whole[0, run, b]
+            real[0, run, b] = buffer[first].reward + buffer[first + 1 - slots].frame[-1]
         for b in range(batch):
-            first, flag = whole[0, run, b], real[0, run, b]
-            while flag == NO_STEP:
+            first = whole[0, run, b]
+            while buffer[first].flag == NO_STEP:
                 first = integer(rng, filled)
-                flag = steps[run, first, FLAG]
+            whole[0, run, b], whole[1, run, b] = first, buffer[first].action
             last, total, discount = first, 0.0, 1.0
             for _ in range(n):
-                if steps[run, last, FLAG] == NO_STEP:  # the episode's end, or the present
+                step = buffer[last]
+                if step.flag == NO_STEP:  # the episode's end, or the present
                     break
-                total, flag = total + discount * steps[run, last, REWARD], steps[run, last, FLAG]
+                total, terminated[run, b] = total + discount * step.reward, step.flag == TERMINAL
                 discount, last = discount * gamma, last + 1 if last + 1 < slots else 0
-            whole[0, run, b], whole[1, run, b], whole[2, run, b] = (
-                first,
-                last,
-                steps[run, first, ACTION],
-            )
-            real[0, run, b], real[1, run, b], terminated[run, b] = total, discount, flag == TERMINAL
+            real[0, run, b], real[1, run, b] = total, discount
+            for side in range(2):
+                slot = last if side else first
+                for back in range(stack):
+                    frame = buffer[slot - min(back, np.int64(buffer[slot].age))].frame
+                    for i in range(frame.size):
+                        seen[side, run, b, stack - 1 - back, i] = frame[i]
 
 
 @compiled
@@ -152,7 +145,7 @@ def _reprioritize(trees: np.ndarray, slots: np.ndarray, priorities: np.ndarray) 
 
 def replay_bytes(space: Space, slots: int, prioritized: bool) -> int:
     """The memory that one run's buffer takes."""
-    return slots * (math.prod(space.shape) * np.dtype(space.dtype).itemsize + 16 + 32 * prioritized)
+    return slots * (_slot_type(space).itemsize + 32 * prioritized)
 
 
 class Replay:
@@ -161,41 +154,29 @@ class Replay:
     ) -> None:
         runs, size, slots = len(rngs), math.prod(space.shape), slots + space.frames + 2
         self.space, self.rngs = space, rngs
-        self.frames: np.ndarray = np.zeros((runs, slots, size), space.dtype)
-        self.frames[:, 0] = first.reshape(runs, -1)[:, -size:]
-        self.steps = np.zeros((runs, slots, 4), np.float32)
-        self.trees = np.zeros((runs, 2 << slots.bit_length() if prioritized else 0))
+        self.buffers = np.zeros((runs, slots), _slot_type(space))
+        self.buffers["frame"][:, 0] = first.reshape(runs, -1)[:, -size:]
+        self.trees: Any = np.zeros((runs, 2 << slots.bit_length())) if prioritized else None
         self.top, self.written = np.ones(runs), np.zeros(runs, np.int64)
         self.run = np.arange(runs)[:, None]
 
     def add(self, actions: np.ndarray, step: Step, upcoming: np.ndarray) -> None:
         """Store one step of each run. Where an episode ended, `upcoming` begins the next."""
-        seen, upcoming = (
-            step.observation.reshape(len(actions), -1),
-            upcoming.reshape(len(actions), -1),
-        )
-        storage = (self.frames, self.steps, self.trees, self.top, self.written)
-        _add(*storage, self.space.frames, actions, seen, *step[1:], upcoming)
+        seen, reward, terminated, truncated = step
+        seen, upcoming = seen.reshape(len(seen), -1), upcoming.reshape(len(seen), -1)
+        storage = (self.buffers, self.trees, self.top, self.written, self.space.frames)
+        _add(*storage, actions, seen, reward, terminated, truncated, upcoming)
 
     def sample(self, batch: int, n: int, gamma: float) -> Sample:
         """A batch for each run, with up to n steps of reward that never cross an episode's end."""
-        shape = (len(self.rngs), batch)
-        whole, real = np.empty((3, *shape), np.int64), np.empty((2, *shape), np.float32)
+        space, shape = self.space, (len(self.rngs), batch)
+        whole, real = np.empty((2, *shape), np.int64), np.empty((2, *shape), np.float32)
         terminated = np.empty(shape, bool)
-        storage = (self.steps, self.trees, self.written)
-        _sample(*storage, self.rngs, n, gamma, whole, real, terminated)
-        before, after = self._observations(whole[:2])
-        return Sample(whole[0], before, whole[2], real[0], real[1], terminated, after)
-
-    def _observations(self, slots: np.ndarray) -> np.ndarray:
-        _, capacity, size = self.frames.shape
-        rows = slots + self.run * capacity
-        if self.space.frames > 1:
-            ages = self.steps[self.run, slots, AGE, None].astype(int)
-            back = np.minimum(np.arange(self.space.frames)[::-1], ages)
-            rows = (slots[..., None] - back) % capacity + self.run[..., None] * capacity
-        frames = self.frames.reshape(-1, size).take(rows, axis=0)
-        return frames.reshape(*slots.shape, *self.space.stacked_shape)
+        seen: np.ndarray = np.empty((2, *shape, space.frames, math.prod(space.shape)), space.dtype)
+        storage = (self.buffers, self.trees, self.written)
+        _sample(*storage, self.rngs, n, gamma, whole, real, terminated, seen)
+        seen = seen.reshape(2, *shape, *space.stacked_shape)
+        return Sample(whole[0], seen[0], whole[1], real[0], real[1], terminated, seen[1])
 
     def weights(self, slots: np.ndarray, correction: float) -> np.ndarray:
         """Importance weights for sampled slots, scaled so that each run's largest is 1."""
