@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tdbook.jit import compiled
+from tdbook.jit import compiled, inlined
 from tdbook.streams import integer, uniform
 
 
-@compiled
+@inlined
 def largest(values: np.ndarray) -> float:
     """`values.max()`, without the test for NaN that slows it."""
     top = values[0]
@@ -15,7 +15,7 @@ def largest(values: np.ndarray) -> float:
     return top
 
 
-@compiled
+@inlined
 def greedy(values: np.ndarray, rng: np.ndarray) -> int:
     top, ties, best = largest(values), 0, 0
     for action in range(len(values)):
@@ -28,7 +28,7 @@ def greedy(values: np.ndarray, rng: np.ndarray) -> int:
     return best
 
 
-@compiled
+@inlined
 def epsilon_greedy(values: np.ndarray, epsilon: float, rng: np.ndarray) -> int:
     if uniform(rng) >= epsilon:
         return greedy(values, rng)

@@ -1,31 +1,58 @@
 """Compiling the library's loops, and the reader's rules, with numba."""
 
 import functools
+import gc
 import inspect
 from collections.abc import Callable
 from typing import Any
 
 import joblib
 import numba
+from numba.core import event
 from numba.extending import is_jitted
 
 njit: Any = numba.njit  # its type stubs leave out options that we use
+_ALWAYS = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+class _PauseCollector(event.Listener):
+    """Compiling makes so many objects that collecting them as it goes would slow it by a fifth."""
+
+    def __init__(self) -> None:
+        self.paused_for: object = None
+
+    def on_start(self, compiling: event.Event) -> None:
+        function = compiling.data["dispatcher"]
+        if gc.isenabled() and (function.__module__ or "").startswith("tdbook."):
+            self.paused_for = compiling.data
+            gc.disable()
+
+    def on_end(self, compiling: event.Event) -> None:
+        if compiling.data is self.paused_for:
+            self.paused_for = None
+            gc.enable()
+
+
+event.register("numba:compile", _PauseCollector())
+
+
+def compiled(function: Callable[..., Any], inline: str = "never") -> Any:
     """Compile a function that neither creates nor returns an array.
 
     Without numba's runtime no references are counted, which more than doubles a loop's speed.
     Nothing is cached on disk: numba's cache misses changes to helpers in other files.
     """
-    return njit(
-        nogil=True, no_cfunc_wrapper=True, _nrt=False, error_model="numpy", forceinline=True
-    )(function)
+    return njit(_nrt=False, forceinline=True, inline=inline, **_ALWAYS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """As `compiled`, but only as part of each caller, which may know how long its loops are."""
+    return compiled(function, inline="always")
 
 
 def allocating(function: Callable[..., Any]) -> Any:
     """Compile a function that may create arrays."""
-    return njit(nogil=True, no_cfunc_wrapper=True, _nrt=True, error_model="numpy")(function)
+    return njit(_nrt=True, **_ALWAYS)(function)
 
 
 @functools.lru_cache(maxsize=64)

@@ -45,7 +45,8 @@ class World(NamedTuple):
 
 @compiled
 def reset(world: World, rng: np.ndarray) -> int:
-    return world.start_states[pick(rng, world.start_cumulative, 0, len(world.start_states) - 1)]
+    k = pick(rng, world.start_cumulative, 0, len(world.start_states) - 1)
+    return np.int64(world.start_states[k]).item()
 
 
 @compiled
@@ -57,7 +58,7 @@ def step(world: World, state: int, action: int, rng: np.ndarray) -> tuple[float,
     reward = world.reward[k]
     if world.noise[k] > 0:
         reward += world.noise[k] * normal(rng)
-    return reward, world.next_state[k], world.terminated[k]
+    return reward, np.int64(world.next_state[k]).item(), world.terminated[k]
 
 
 def reachable(edges: sparse.sparray, sources: np.ndarray) -> np.ndarray:
@@ -160,8 +161,9 @@ class FiniteMDP:
         total = np.cumsum(self.probability)
         cumulative = total - (total - self.probability)[first[self.pair]]
         starts = np.flatnonzero(self.start)
-        outcomes = (self.next_state, self.reward, self.noise, self.terminated)
-        beginnings = (starts, np.cumsum(self.start[starts]))
+        # Unsigned, so that the compiler knows that a state never indexes from the end.
+        outcomes = (self.next_state.astype(np.uint32), self.reward, self.noise, self.terminated)
+        beginnings = (starts.astype(np.uint32), np.cumsum(self.start[starts]))
         return World(self.n_actions, limit, first, cumulative, *outcomes, *beginnings)
 
     def _per_pair(self, values: np.ndarray) -> np.ndarray:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import ArrayLike
 
 from tdbook import exact
 from tdbook.envs.mdp import FiniteMDP, World, reset, step
-from tdbook.jit import allocating, compiled
+from tdbook.jit import compiled
 from tdbook.streams import pick, streams
 
 
@@ -24,7 +25,7 @@ class Episode(NamedTuple):
     rewards: np.ndarray
 
 
-@allocating
+@register_jitable(_nrt=True)  # plain Python when called from Python, with nothing to compile
 def room_for(steps: int) -> Episode:
     return Episode(np.empty(steps + 1, np.int64), np.empty(steps + 1, np.int64), np.empty(steps))
 

@@ -89,10 +89,10 @@ def _run_all(
     returns, lengths, truncated, tables, history = out
     for run in range(len(tables)):
         q = tables[run]
-        memory.tables.fill(0)
-        memory.notes.fill(0)
-        pair_visits.fill(0)
-        state_visits.fill(0)
+        memory.tables.fill(0.0)
+        memory.notes.fill(0.0)
+        pair_visits.fill(0.0)
+        state_visits.fill(0.0)
         unchecked = 0
         for done in range(len(alphas)):
             alpha = Rate(alphas[done], alpha_power, pair_visits)

@@ -41,7 +41,7 @@ def _learn(
     errors, tables, history = out
     for run in range(len(tables)):
         v = tables[run]
-        visits.fill(0)
+        visits.fill(0.0)
         for done, alpha in enumerate(alphas):
             rule(v, play(world, policy, room, rngs[run]), Rate(alpha, power, visits), *options)
             error = _rms_error(v, scored, truth)
