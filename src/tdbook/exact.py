@@ -6,6 +6,8 @@ has zeros. With gamma = 1 the optimum is over policies that end, and a state tha
 reaches and from which none could end has the value NaN. Time limits play no part.
 """
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -141,8 +143,8 @@ def best_soft_q(mdp: FiniteMDP, epsilon: float, *, gamma: float) -> np.ndarray:
     epsilon, uniform = checks.fraction("epsilon", epsilon), probabilities(mdp, None)
     if checks.fraction("gamma", gamma) == 1:
         mdp.require_an_end(uniform)
-    states, barred, chosen = np.arange(mdp.n_states), blank_q(mdp), _shortest_way_out(mdp)
-    defined = None
+    barred, chosen, defined = blank_q(mdp), _shortest_way_out(mdp), None
+    first_pairs = np.arange(mdp.n_states) * mdp.n_actions
     for _ in range(100 + mdp.n_states):
         v = _solve(mdp, epsilon * uniform + (1 - epsilon) * probabilities(mdp, chosen), gamma)
         defined = np.isfinite(v) if defined is None else defined
@@ -155,12 +157,14 @@ def best_soft_q(mdp: FiniteMDP, epsilon: float, *, gamma: float) -> np.ndarray:
         margin = TIE * np.abs(v[defined]).max()
         for sweep in range(_SWEEPS_BETWEEN_SOLVES):
             q = backup(mdp, v, gamma)
-            best = (q + barred).argmax(axis=1)
-            better = q[states, best] > q[states, chosen] + margin
-            if sweep == 0 and not better.any():
-                return q + barred
-            chosen = np.where(better, best, chosen)
-            v = (1 - epsilon) * q[states, chosen] + epsilon * np.einsum("sa,sa->s", uniform, q)
+            legal_q, v = q + barred, q.take(first_pairs + chosen)
+            better = np.flatnonzero(reduce(np.maximum, legal_q.T) > v + margin)
+            if sweep == 0 and not len(better):
+                return legal_q
+            chosen[better] = legal_q[better].argmax(axis=1)
+            v[better] = q[better, chosen[better]]
+            if epsilon:
+                v = (1 - epsilon) * v + epsilon * np.einsum("sa,sa->s", uniform, q)
     raise ArithmeticError("policy iteration did not settle: the values are too large to compare")
 
 
