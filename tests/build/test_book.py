@@ -74,3 +74,9 @@ def test_the_wheel_holds_what_init_copies():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     included = settings["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
     assert included == {part: f"tdbook/template/{part}" for part in init.PARTS}
+
+
+def test_every_planted_bug_still_has_its_place_in_the_library():
+    bugs = tomllib.loads((ROOT / "benchmarks/bugs.toml").read_text(encoding="utf-8"))
+    for name, bug in bugs.items():
+        assert bug["right"] in (ROOT / "src/tdbook" / bug["file"]).read_text(encoding="utf-8"), name
