@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,7 @@ def find(folder: Path) -> list[Submission]:
     students = {submission.student for submission in found}
     for path in paths:
         student = _student(path)
-        if not any(f"{student}/".startswith(f"{known}/") for known in students):
+        if students.isdisjoint(accumulate(student.split("/"), "{}/{}".format)):  # or a folder above
             students.add(student)
             found.append(
                 Submission(student, path.as_posix(), ("no notebook", "No .ipynb file came."))
