@@ -106,6 +106,11 @@ def test_a_draft_is_marked_and_keeps_the_real_results(book):
     assert "Running" not in book.run("check")
 
 
+def test_long_seeds_do_not_share_results(book):
+    for seed in ("20270101", "20270102"):
+        assert "Running 02" in book.run("check", "--section", "02", TDBOOK_SEED=seed)
+
+
 def test_the_course_file_sets_the_title_and_the_colab_link(book):
     assert "colab" not in book.page("01-one")
     course = 'Title = "RL <b>101</b>"\r\nrepository = "https://github.com/owner/repo.git"\r\n'

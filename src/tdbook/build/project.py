@@ -61,7 +61,7 @@ class Project:
 
     def result_path(self, page: Page) -> Path:
         """Each choice of settings has its own folder, so a draft does not displace the real run."""
-        variant = "-".join(f"{name}{value:g}" for name, value in asdict(self.settings).items())
+        variant = "-".join(f"{name}{value}" for name, value in asdict(self.settings).items())
         return self.work / "results" / variant / f"{page.name}.json"
 
     def baseline_path(self, page: Page) -> Path:
