@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import signal
 import sys
 from pathlib import Path
 
@@ -82,6 +83,7 @@ def _run_in_book(arguments: argparse.Namespace) -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for consoles that lack a character
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C, which stops the kernels
     try:
         _run(_parser().parse_args())
     except (BuildError, ValueError, OSError) as error:

@@ -1,5 +1,6 @@
 import errno
 import time
+from itertools import filterfalse
 from pathlib import Path
 
 import psutil
@@ -47,6 +48,20 @@ def test_a_killed_build_leaves_nothing_running_and_the_next_resumes(book):
     assert len(family) >= 2 and book.snapshot("_book", "data") == before
     assert "Running 01\n" in book.run("build")
     book.run("check")
+
+
+def test_a_terminated_build_stops_a_kernel_too_busy_to_notice(book):
+    book.edit(ONE, "import outer\n", 'open("started", "w").close() or sum(range(10**12))\n')
+    build = book.start("check")
+    wait_for((book.root / "started").exists)
+    family = psutil.Process(build.pid).children(recursive=True)
+    try:
+        build.terminate()
+        assert "stopped" in build.communicate(timeout=60)[0]
+        wait_for(lambda: all(map(gone, family)), seconds=10)
+    finally:
+        for process in filterfalse(gone, family):
+            process.kill()
 
 
 def test_a_build_killed_between_its_two_renames_gets_its_book_back(book):
