@@ -41,10 +41,8 @@ def test_c51_keeps_all_its_mass(reward, wanted):
 
 
 def test_c51s_target_has_the_mean_of_the_usual_target():
-    head, logits = (
-        losses.head_for(deep.DQN(loss="c51", atoms=11, value_range=(-10, 10)), T(0.0)),
-        torch.linspace(-1, 2, 11)[None],
-    )
+    head = losses.head_for(deep.DQN(loss="c51", atoms=11, value_range=(-10, 10)), T(0.0))
+    logits = torch.linspace(-1, 2, 11)[None]
     target = head.target(T([1.0]), T([0.5]), NO, logits)
     assert torch.allclose(target @ head.atoms, 1 + 0.5 * head.values(logits))
     assert head.surprise(target.clamp(min=1e-20).log(), target) == pytest.approx(0, abs=1e-5)
@@ -93,10 +91,8 @@ def test_a_noisy_layer_is_the_papers_factorized_form():
 
 @pytest.mark.parametrize("stride", [1, 2])
 def test_a_convolution_equals_torchs(stride):
-    layer, x = (
-        layers.Convolution(Draws(0, range(2), 0), 2, 5, 3, stride, False),
-        torch.randn(2, 4, 7, 9, 2, generator=torch.manual_seed(0)),
-    )
+    layer = layers.Convolution(Draws(0, range(2), 0), 2, 5, 3, stride, False)
+    x = torch.randn(2, 4, 7, 9, 2, generator=torch.manual_seed(0))
     kernel = layer.dense.linear.weight[1].view(3, 3, 2, 5).permute(3, 2, 0, 1)
     wanted = torch.conv2d(x[1].movedim(3, 1), kernel, layer.dense.linear.bias[1, 0], stride).relu()
     assert torch.allclose(layer(x)[1].movedim(3, 1), wanted, atol=1e-5)

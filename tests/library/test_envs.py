@@ -87,11 +87,8 @@ def test_the_books_problems_pass_gymnasiums_checker(make):
     ("make", "name"), [(envs.cartpole, "CartPole-v1"), (envs.mountain_car, "MountainCar-v0")]
 )
 def test_physics_follows_gymnasium_step_for_step(make, name):
-    ours, theirs, rng = (
-        envs.to_gymnasium(make()),
-        gym.make(name).unwrapped,
-        np.random.default_rng(0),
-    )
+    ours, theirs = envs.to_gymnasium(make()), gym.make(name).unwrapped
+    rng = np.random.default_rng(0)
     for seed in range(20):
         ours.reset(seed=seed)
         theirs.reset(seed=seed)

@@ -66,10 +66,8 @@ def test_one_tile_a_state_is_tabular_td():
 
 
 def test_near_points_share_more_tiles():
-    tiling, active = (
-        linear.tile_coding([0, 0], [1, 1], tiles=4, tilings=8),
-        np.empty((3, 8), np.uintp),
-    )
+    tiling = linear.tile_coding([0, 0], [1, 1], tiles=4, tilings=8)
+    active = np.empty((3, 8), np.uintp)
     for point, row in zip([[0.3, 0.3], [0.36, 0.3], [9.0, 9.0]], active, strict=True):
         tiles.activate(tiling, np.array(point), row)
     assert [(active[0] == row).sum() for row in active] == [8, 6, 0] and active.max() < tiling.size

@@ -49,10 +49,8 @@ def test_a_labelled_log_gives_the_hand_answers(log):
 
 def test_intervals_cover_the_exact_value():
     mdp, policy = envs.random_mdp(3, 2, seed=0, end=0.4), np.tile([0.7, 0.3], (3, 1))
-    truth, logs = (
-        exact.start_value(mdp, policy, gamma=0.9),
-        (tabular.collect_log(mdp, episodes=300, seed=s) for s in range(100)),
-    )
+    truth = exact.start_value(mdp, policy, gamma=0.9)
+    logs = (tabular.collect_log(mdp, episodes=300, seed=s) for s in range(100))
     intervals = [tabular.evaluate_log(log, policy, gamma=0.9).weighted for log in logs]
     assert 88 <= sum(interval.low <= truth <= interval.high for interval in intervals) < 100
 

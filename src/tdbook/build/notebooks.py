@@ -37,7 +37,7 @@ def _plain(text: str, names: Mapping[str, str], open_divs: list[str]) -> str:
         r"\$\$ *\{#(eq-[\w-]+)\}", lambda m: rf"\tag{{{names[m[1]].split()[-1]}}}$$", text
     )
     text = re.sub(r"\[([^\]]+)\]\([\w./-]+\.qmd[^)]*\)", r"\1", text)
-    lines, caption = [], ""
+    lines = []
     for line in text.splitlines():
         label = references.LABEL.search(line)
         if re.match(r":{3,} *\S*[^:\s]", line):

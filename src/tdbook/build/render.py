@@ -91,11 +91,8 @@ def restore_book(project: Project) -> None:
 
 
 def _publish(project: Project, files: Mapping[str, bytes]) -> None:
-    book, coming, previous = (
-        project.root / "_book",
-        project.work / "coming",
-        project.work / "previous",
-    )
+    book = project.root / "_book"
+    coming, previous = project.work / "coming", project.work / "previous"
     if _read_folder(book) == files:
         return
     for folder in (coming, previous):

@@ -49,15 +49,8 @@ class _Reloading(SimpleHTTPRequestHandler):
 
 def preview(project: Project, section: str | None, port: int) -> None:
     """Serve the site on this machine alone, and rebuild it whenever a source is saved."""
-    command = [
-        sys.executable,
-        "-m",
-        "tdbook.cli",
-        "build",
-        "--site-only",
-        "--section",
-        section or "",
-    ]
+    command = [sys.executable, "-m", "tdbook.cli", "build", "--site-only"]
+    command += ["--section", section or ""]
     handler = partial(_Reloading, directory=str(project.root / "_book"))
     names = ("chapters", "site", "src", "data")
     folders = [project.root / name for name in names if (project.root / name).is_dir()]
@@ -73,11 +66,7 @@ def preview(project: Project, section: str | None, port: int) -> None:
     ):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         # The first timeout starts the first build, by which time saves are being noted.
-        options: dict[str, Any] = {
-            "recursive": False,
-            "yield_on_timeout": True,
-            "rust_timeout": 300,
-        }
+        options: dict[str, Any] = dict(recursive=False, yield_on_timeout=True, rust_timeout=300)
         for count, saved in enumerate(watchfiles.watch(*watched, watch_filter=ignored, **options)):
             if saved or count == 0:
                 subprocess.run(command, cwd=project.root, check=False)

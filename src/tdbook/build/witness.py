@@ -36,21 +36,15 @@ def _label(path: Path) -> str | None:
     return None
 
 
+def _imported() -> set[str]:
+    # Read from __dict__, since a lazy module would load itself to answer getattr.
+    files = (getattr(m, "__dict__", {}).get("__file__") for m in list(sys.modules.values()))
+    return {f for f in files if isinstance(f, str) and f.endswith(".py") and Path(f).is_absolute()}
+
+
 def report() -> None:
-    modules = [
-        vars(module).get("__file__")
-        for module in list(sys.modules.values())
-        if hasattr(module, "__dict__")
-    ]
     inputs = {}
-    for name in {
-        *_opened,
-        *(
-            name
-            for name in modules
-            if isinstance(name, str) and name.endswith(".py") and Path(name).is_absolute()
-        ),
-    }:
+    for name in _opened | _imported():
         path = Path(name).resolve()
         if label := _label(path):
             edited = path.exists() and _STARTED < path.stat().st_mtime <= time.time()

@@ -166,11 +166,8 @@ def _check_sarsa_at(epsilon: float, function: Callable[..., Any], rng: Generator
 def check_double_update(function: Callable[..., Any], rng: Generator) -> None:
     trials = []
     for _ in range(TOSSES):
-        tables, reward, terminated = (
-            rng.normal(size=(2, 2, ACTIONS)),
-            numbers(rng),
-            rng.random() < 0.3,
-        )
+        tables = rng.normal(size=(2, 2, ACTIONS))
+        reward, terminated = numbers(rng), rng.random() < 0.3
         action, after = int(rng.integers(ACTIONS)), tables.copy()
         function(after[0], after[1], 0, action, reward, 1, terminated, 0.3, 0.8, rng)
         trials.append((tables, action, reward, terminated, after))

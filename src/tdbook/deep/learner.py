@@ -18,9 +18,8 @@ RESCALE_EVERY = 25  # updates
 
 def of_action(outputs: Tensor, actions: Tensor) -> Tensor:
     """From (runs, batch, actions, atoms), each sample's outputs for one action."""
-    return outputs.gather(2, actions[..., None, None].expand(-1, -1, 1, outputs.shape[3])).squeeze(
-        2
-    )
+    index = actions[..., None, None].expand(-1, -1, 1, outputs.shape[3])
+    return outputs.gather(2, index).squeeze(2)
 
 
 def clip_each_run(gradients: Sequence[Tensor], limit: float) -> None:
@@ -76,10 +75,8 @@ class Learner:
         self.target_network = copy.deepcopy(self.network) if lagged else self.network
         self.double = isinstance(agent, DQN) and agent.double and lagged
         self.noise = Noise(Draws(seed, runs, NOISE), self.like) if agent.noisy else None
-        self.head, self.optimizer = (
-            head_for(agent, self.like),
-            Adam(list(self.network.parameters())),
-        )
+        self.head = head_for(agent, self.like)
+        self.optimizer = Adam(list(self.network.parameters()))
         self.updates = self.updates_since_reset = 0
 
     def tensor(self, array: np.ndarray) -> Tensor:

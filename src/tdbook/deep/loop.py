@@ -73,16 +73,13 @@ class Training:
 
     def run(self) -> History:
         job, agent, runs, envs = self.job, self.job.agent, self.job.runs, self.envs
-        choices, samples = (
-            streams_of(job.seed, runs, ACTIONS, envs),
-            streams_of(job.seed, runs, SAMPLES),
-        )
+        choices = streams_of(job.seed, runs, ACTIONS, envs)
+        samples = streams_of(job.seed, runs, SAMPLES)
+        starts = streams_of(job.seed, runs, ENVIRONMENT, envs)
         rewards = np.empty((job.steps // envs, len(choices)))
         ended, due = np.empty(rewards.shape, bool), sorted(job.snapshots)
         with (
-            open_copies(
-                job.problem, job.space, streams_of(job.seed, runs, ENVIRONMENT, envs)
-            ) as copies,
+            open_copies(job.problem, job.space, starts) as copies,
             _tuned_for(job.space),
             progress_bar(job.steps, "step", job.progress) as bar,
         ):
@@ -113,10 +110,8 @@ class Training:
         values = self.values(by_run)
         if not math.isfinite(values.sum()):
             raise self.diverged("Q", values.sum(axis=(1, 2)))
-        actions, epsilon = (
-            np.empty(len(rngs), np.int64),
-            self.job.agent.epsilon(self.step / self.job.steps),
-        )
+        epsilon = self.job.agent.epsilon(self.step / self.job.steps)
+        actions = np.empty(len(rngs), np.int64)
         _choose(values.reshape(len(rngs), -1), epsilon, rngs, actions)
         return actions
 

@@ -134,9 +134,8 @@ class Categorical(HLGauss):
 
     def surprise(self, outputs: Tensor, target: Tensor) -> Tensor:
         """The KL divergence, as in Rainbow."""
-        return (cross_entropy(target, outputs) + torch.xlogy(target, target).sum(dim=-1)).clamp(
-            min=0
-        )
+        entropy = -torch.xlogy(target, target).sum(dim=-1)
+        return (cross_entropy(target, outputs) - entropy).clamp(min=0)
 
 
 def head_for(agent: Agent, like: Tensor) -> Regression:

@@ -120,11 +120,9 @@ class Network(nn.Module):
     def forward(self, observations: Tensor, noise: Noise | None = None) -> Tensor:
         x = self.encode(observations)
         outputs = self.actions.forward(x, noise).view(*x.shape[:2], -1, self.atoms)
-        return (
-            outputs
-            if self.value is None
-            else duel(self.value.forward(x, noise)[:, :, None], outputs)
-        )
+        if self.value is None:
+            return outputs
+        return duel(self.value.forward(x, noise)[:, :, None], outputs)
 
 
 def shortcut(network: Network, batch: int) -> Callable[[np.ndarray], np.ndarray] | None:

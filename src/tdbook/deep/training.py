@@ -64,10 +64,8 @@ def compare(
 ) -> dict[Any, Agents]:
     """`train` each of several named agents, side by side on the available cores."""
     steps, runs = checks.count("steps", steps), checks.count("runs", runs)
-    seed, kept = (
-        checks.count("seed", seed, 0),
-        tuple(checks.count("snapshots", s, 0) for s in snapshots),
-    )
+    seed = checks.count("seed", seed, 0)
+    kept = tuple(checks.count("snapshots", step, 0) for step in snapshots)
     if max(kept, default=0) > steps:
         raise ValueError(f"snapshots must not pass steps = {steps}, got {max(kept)}")
     try:
@@ -161,10 +159,8 @@ def probe(agent: DQN | PQN, env: Problem | None = None) -> float:
 
 def random_returns(env: Problem, *, episodes: int, seed: int = 0) -> np.ndarray:
     """The returns of a policy that picks every action uniformly at random."""
-    space = describe(env)
-    rngs, choices = (
-        streams(seed, checks.count("episodes", episodes), purpose) for purpose in (0, 1)
-    )
+    space, episodes = describe(env), checks.count("episodes", episodes)
+    rngs, choices = streams(seed, episodes, purpose=0), streams(seed, episodes, purpose=1)
     totals, going = np.zeros(episodes), np.ones(episodes, bool)
     with open_copies(env, space, rngs) as copies:
         while going.any():

@@ -66,14 +66,10 @@ def chain(length: int) -> FiniteMDP:
 
 def random_mdp(states: int, actions: int, seed: int, end: float = 0.1) -> FiniteMDP:
     """Random sparse transitions and normal rewards. A step is the last with chance `end`."""
-    rng = np.random.default_rng(seed)
-    outcomes = []
-    for state, action in np.ndindex(
-        checks.count("states", states), checks.count("actions", actions)
-    ):
-        outcomes.append(
-            Outcome(state, action, checks.fraction("end", end), state, rng.normal(), True)
-        )
+    states, actions = checks.count("states", states), checks.count("actions", actions)
+    rng, end, outcomes = np.random.default_rng(seed), checks.fraction("end", end), []
+    for state, action in np.ndindex(states, actions):
+        outcomes.append(Outcome(state, action, end, state, rng.normal(), True))
         for chance in rng.dirichlet(np.ones(3)) * (1 - end):
             outcomes.append(Outcome(state, action, chance, int(rng.integers(states)), rng.normal()))
     return FiniteMDP(outcomes, start=np.full(states, 1 / states))

@@ -122,29 +122,12 @@ def _sarsa_runs(
 ) -> None:
     alphas, epsilons, gamma = plan
     state, values = np.empty(len(tiling.low)), np.empty(weights.shape[1])
-    active, previous = (
-        np.empty(len(tiling.shifts), np.uintp),
-        np.empty(len(tiling.shifts), np.uintp),
-    )
+    room = (state, values, np.empty((2, len(tiling.shifts)), np.uintp))
     for run, episode in np.ndindex(returns.shape):
-        w, rng = weights[run], rngs[run]
-        start(state, rng)
-        activate(tiling, state, active)
-        action = _choose(w, active, values, epsilons[episode], rng)
+        start(state, rngs[run])
+        rates = (alphas[episode], epsilons[episode], gamma)
         returns[run, episode] = _sarsa_episode(
-            advance,
-            limit,
-            tiling,
-            w,
-            state,
-            action,
-            active,
-            previous,
-            values,
-            alphas[episode],
-            epsilons[episode],
-            gamma,
-            rng,
+            advance, limit, tiling, weights[run], room, rates, rngs[run]
         )
 
 
@@ -154,17 +137,14 @@ def _sarsa_episode(
     limit: int,
     tiling: Tiling,
     w: np.ndarray,
-    state: np.ndarray,
-    action: int,
-    active: np.ndarray,
-    next_active: np.ndarray,
-    values: np.ndarray,
-    alpha: float,
-    epsilon: float,
-    gamma: float,
+    room: tuple[np.ndarray, np.ndarray, np.ndarray],
+    rates: tuple[float, float, float],
     rng: np.ndarray,
 ) -> float:
-    total = 0.0
+    (state, values, tiles), (alpha, epsilon, gamma) = room, rates
+    active, next_active = tiles[0], tiles[1]
+    activate(tiling, state, active)
+    action, total = _choose(w, active, values, epsilon, rng), 0.0
     for _ in range(limit):
         reward, terminated = advance(state, action)
         total += reward

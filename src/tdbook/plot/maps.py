@@ -66,13 +66,7 @@ def grid(
     if table.ndim == 2 and max(shape) <= MOST_ANNOTATED:
         states, actions = np.nonzero(exact.greedy(table) * shown[:, None])
         (row, column), (down, right) = np.unravel_index(states, shape), 0.36 * MOVES[actions].T
-        arrows: Any = {
-            "angles": "xy",
-            "scale_units": "xy",
-            "scale": 1,
-            "units": "xy",
-            "width": 0.04,
-        }
+        arrows: Any = dict(angles="xy", scale_units="xy", scale=1, units="xy", width=0.04)
         ax.quiver(column, row, right, down, color=INK, headlength=4, headaxislength=4, **arrows)
     remember(ax, "value", np.flatnonzero(shown), v[shown])
     return ax

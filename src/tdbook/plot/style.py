@@ -6,14 +6,8 @@ import matplotlib.pyplot as plt
 from cycler import cycler
 from matplotlib.figure import Figure
 
-BLUE, RED, GREEN, ORANGE, PINK, SKY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#E69F00",
-    "#CC79A7",
-    "#56B4E9",
-)
+BLUE, RED, GREEN = "#0072B2", "#D55E00", "#009E73"
+ORANGE, PINK, SKY = "#E69F00", "#CC79A7", "#56B4E9"
 INK, GREY, PALE = "#222222", "#666666", "#E4E4E4"
 COLOURS = [BLUE, RED, GREEN, ORANGE, PINK, SKY]
 DASHES = [

@@ -93,10 +93,8 @@ def evaluate_log(
             "the importance ratios overflow: these episodes are too long for this method"
         )
 
-    value, effective = (
-        weighted_importance(ratios, returns)[-1],
-        ratios.sum() ** 2 / (ratios**2).sum(),
-    )
+    value = weighted_importance(ratios, returns)[-1]
+    effective = ratios.sum() ** 2 / (ratios**2).sum()
     se = np.sqrt(((ratios * (returns - value)) ** 2).sum()) / ratios.sum()  # the delta method
     if effective < 2:
         warnings.warn(
