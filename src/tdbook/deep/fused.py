@@ -33,7 +33,9 @@ def worthwhile(x: Tensor, hidden: int, outputs: int) -> bool:
 def _kernels(batch: int, inputs: int, hidden: int, outputs: int) -> tuple[Any, Any]:
     # The sizes are constants and each kernel's working rows share one array, so that the compiler
     # can unroll the short loops and see that the long one may be vectorized.
-    kernel = njit(fastmath={"contract"}, nogil=True, no_cfunc_wrapper=True, _nrt=False)
+    kernel = njit(
+        fastmath={"contract"}, nogil=True, no_cfunc_wrapper=True, _nrt=False, error_model="numpy"
+    )
     zero = np.float32(0)
     units, samples = math.gcd(hidden, 2), math.gcd(batch, 4)  # at a time, to share loads and stores
 

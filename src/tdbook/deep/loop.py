@@ -41,9 +41,16 @@ class Job:
 
 
 @compiled
-def _choose(values: np.ndarray, epsilon: float, rngs: np.ndarray, actions: np.ndarray) -> None:
-    for i in range(len(actions)):
-        actions[i] = epsilon_greedy(values[i], epsilon, rngs[i])
+def _choose(values: np.ndarray, epsilon: float, rngs: np.ndarray, actions: np.ndarray) -> bool:
+    """Fill in an action for each of (runs, envs, actions), unless some value is not finite."""
+    runs, envs, n_actions = values.shape
+    for i in range(runs * envs):
+        row = values[i // envs, i % envs]
+        for action in range(n_actions):
+            if not math.isfinite(row[action]):
+                return False
+        actions[i] = epsilon_greedy(row, epsilon, rngs[i])
+    return True
 
 
 @contextlib.contextmanager
@@ -108,11 +115,10 @@ class Training:
     def act(self, observation: np.ndarray, rngs: np.ndarray) -> np.ndarray:
         by_run = observation.reshape(len(self.job.runs), -1, *observation.shape[1:])
         values = self.values(by_run)
-        if not math.isfinite(values.sum()):
-            raise self.diverged("Q", values.sum(axis=(1, 2)))
         epsilon = self.job.agent.epsilon(self.step / self.job.steps)
         actions = np.empty(len(rngs), np.int64)
-        _choose(values.reshape(len(rngs), -1), epsilon, rngs, actions)
+        if not _choose(values, epsilon, rngs, actions):
+            raise self.diverged("Q", values.sum(axis=(1, 2)))
         return actions
 
     def as_learned(self, outcome: Step) -> Step:

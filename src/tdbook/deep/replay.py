@@ -99,39 +99,36 @@ def _sample(
     rngs: np.ndarray,
     n: int,
     gamma: float,
-    whole: np.ndarray,
-    real: np.ndarray,
-    terminated: np.ndarray,
-    seen: np.ndarray,
+    drawn: tuple[np.ndarray, ...],
 ) -> None:
-    (runs, slots), (_, _, batch, stack, _) = buffers.shape, seen.shape
+    slots, actions, rewards, discounts, terminated, seen = drawn
+    (runs, capacity), (_, _, batch, stack, _) = buffers.shape, seen.shape
     for run in range(runs):
-        buffer, rng, filled = buffers[run], rngs[run], min(written[run], slots)
+        buffer, rng, filled = buffers[run], rngs[run], min(written[run], capacity)
         for b in range(batch):
             if trees is None:
-                whole[0, run, b] = integer(rng, filled)
+                slots[run, b] = integer(rng, filled)
             else:  # one draw from each of `batch` equal shares of the total priority
-                whole[0, run, b] = find(trees[run], (b + uniform(rng)) / batch * trees[run, 1])
+                slots[run, b] = find(trees[run], (b + uniform(rng)) / batch * trees[run, 1])
         for b in range(batch):  # only to fetch the slots: in a short loop, the waits overlap
-            first = whole[0, run, b]
-            real[0, run, b] = buffer[first].reward + buffer[first + 1 - slots].frame[-1]
+            first = slots[run, b]
+            rewards[run, b] = buffer[first].reward + buffer[first + 1 - capacity].frame[-1]
         for b in range(batch):
-            first = whole[0, run, b]
+            first = slots[run, b]
             while buffer[first].flag == NO_STEP:
                 first = integer(rng, filled)
-            whole[0, run, b], whole[1, run, b] = first, buffer[first].action
             last, total, discount = first, 0.0, 1.0
             for _ in range(n):
                 step = buffer[last]
                 if step.flag == NO_STEP:  # the episode's end, or the present
                     break
                 total, terminated[run, b] = total + discount * step.reward, step.flag == TERMINAL
-                discount, last = discount * gamma, last + 1 if last + 1 < slots else 0
-            real[0, run, b], real[1, run, b] = total, discount
-            for side in range(2):
-                slot = last if side else first
-                for back in range(stack):
-                    frame = buffer[slot - min(back, np.int64(buffer[slot].age))].frame
+                discount, last = discount * gamma, last + 1 if last + 1 < capacity else 0
+            slots[run, b], actions[run, b] = first, buffer[first].action
+            rewards[run, b], discounts[run, b] = total, discount
+            for side, slot in enumerate((first, last)):
+                for back in range(stack):  # an episode's first frame fills the gap before it
+                    frame = buffer[slot - min(back, np.int64(buffer[slot].age).item())].frame
                     for i in range(frame.size):
                         seen[side, run, b, stack - 1 - back, i] = frame[i]
 
@@ -170,13 +167,13 @@ class Replay:
     def sample(self, batch: int, n: int, gamma: float) -> Sample:
         """A batch for each run, with up to n steps of reward that never cross an episode's end."""
         space, shape = self.space, (len(self.rngs), batch)
-        whole, real = np.empty((2, *shape), np.int64), np.empty((2, *shape), np.float32)
-        terminated = np.empty(shape, bool)
+        slots, actions = np.empty(shape, np.int64), np.empty(shape, np.int64)
+        rewards, discounts = np.empty(shape, np.float32), np.empty(shape, np.float32)
+        step = (actions, rewards, discounts, np.empty(shape, bool))
         seen: np.ndarray = np.empty((2, *shape, space.frames, math.prod(space.shape)), space.dtype)
-        storage = (self.buffers, self.trees, self.written)
-        _sample(*storage, self.rngs, n, gamma, whole, real, terminated, seen)
+        _sample(self.buffers, self.trees, self.written, self.rngs, n, gamma, (slots, *step, seen))
         seen = seen.reshape(2, *shape, *space.stacked_shape)
-        return Sample(whole[0], seen[0], whole[1], real[0], real[1], terminated, seen[1])
+        return Sample(slots, seen[0], *step, seen[1])
 
     def weights(self, slots: np.ndarray, correction: float) -> np.ndarray:
         """Importance weights for sampled slots, scaled so that each run's largest is 1."""

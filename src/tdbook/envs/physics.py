@@ -22,9 +22,10 @@ def _stand_pole(state: np.ndarray, rng: np.ndarray) -> None:
 @compiled
 def push_cart(state: np.ndarray, action: int) -> tuple[float, bool]:
     position, velocity, angle, spin = state[0], state[1], state[2], state[3]
+    # Powers are written 2.0, since numba compiles a routine of its own for a whole-number one.
     sin, cos, mass = math.sin(angle), math.cos(angle), CART_MASS + POLE_MASS
-    push = ((FORCE if action == 1 else -FORCE) + POLE_MASS * HALF_LENGTH * spin**2 * sin) / mass
-    turning = (GRAVITY * sin - cos * push) / (HALF_LENGTH * (4 / 3 - POLE_MASS * cos**2 / mass))
+    push = ((FORCE if action == 1 else -FORCE) + POLE_MASS * HALF_LENGTH * spin**2.0 * sin) / mass
+    turning = (GRAVITY * sin - cos * push) / (HALF_LENGTH * (4 / 3 - POLE_MASS * cos**2.0 / mass))
     state[0] = position + TICK * velocity
     state[1] = velocity + TICK * (push - POLE_MASS * HALF_LENGTH * turning * cos / mass)
     state[2] = angle + TICK * spin
