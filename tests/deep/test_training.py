@@ -89,6 +89,19 @@ def test_gymnasium_ids_train_save_and_load(name, tmp_path):
     assert np.array_equal(loaded.at(200).play(1), agents.at(200).play(1))
 
 
+def test_agents_saved_in_format_1_open_whole():
+    """The file and these values were made by the first release. Never write them again."""
+    agents = deep.load(Path(__file__).with_name("format-1.safetensors"))
+    assert agents.settings == deep.rainbow((0, 10), hidden=(4,), atoms=3, batch=8, warmup=50)
+    assert (agents.steps, agents.seed, agents.updates) == (100, 3, 13)
+    assert [returns.tolist() for returns in agents.returns] == [
+        [11, 9, 10, 10, 10, 9, 10, 10, 10, 10]
+    ]
+    assert agents.q(np.ones(4)).ravel() == pytest.approx([9.7515, 9.919], abs=1e-4)
+    assert agents.at(60).q(np.ones(4)).ravel() == pytest.approx([9.8271, 9.9621], abs=1e-4)
+    assert agents.evaluate(1).shape == (1, 1)
+
+
 def test_an_id_that_the_reader_registered_trains_in_other_processes(counter, monkeypatch):
     monkeypatch.setenv("TDBOOK_WORKERS", "2")
     gym.register("Counter-v0", lambda: counter(length=99), max_episode_steps=3)
