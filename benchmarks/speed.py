@@ -1,7 +1,8 @@
 """Time the library beside its peers. Each job gets a new process, held to the same cores.
 
 Times leave out imports. Unless marked warm, they include all that a first call costs, such as
-compiling. Holding a process to a core needs Linux or Windows.
+compiling. Each is the median of three rounds, in which the contenders take turns. Holding a process
+to a core needs Linux or Windows.
 """
 
 import json
@@ -9,9 +10,13 @@ import os
 import subprocess
 import sys
 import time
+from statistics import median
 
 import peers
 import psutil
+from tqdm import tqdm
+
+ROUNDS = 3
 
 
 def our_cliff(runs):
@@ -60,8 +65,8 @@ CONTESTS = {
         ("tdbook", our_dqn, 1, 1),
         ("JAX", peers.jax_loop, 32, 1),
         ("tdbook", our_dqn, 32, 1),
-        ("JAX", peers.jax_loop, 256, 1),
-        ("tdbook", our_dqn, 256, 1),
+        ("JAX", peers.jax_loop, 128, 1),
+        ("tdbook", our_dqn, 128, 1),
     ],
 }
 
@@ -77,18 +82,16 @@ def time_one(contest, index):
 
 def main():
     for contest, entries in CONTESTS.items():
+        results = [[] for _ in entries]
+        for index in tqdm(ROUNDS * [*range(len(entries))], leave=False, disable=None):
+            output = subprocess.check_output([sys.executable, __file__, contest, str(index)])
+            results[index].append(json.loads(output))
         print(f"\n| {contest} | Runs | Time a run | Speed | Late reward |\n|:--|--:|--:|--:|--:|")
-        yardstick = None
-        for index, (label, _, runs, _) in enumerate(entries):
-            seconds, reward = json.loads(
-                subprocess.check_output([sys.executable, __file__, contest, str(index)])
-            )
-            yardstick = yardstick or seconds
+        yardstick = median(seconds for seconds, _ in results[0])
+        for (label, _, runs, _), rounds in zip(entries, results, strict=True):
+            seconds, reward = median(rounds)
             shown = f"{seconds:.3g} s" if seconds > 0.05 else f"{1000 * seconds:.3g} ms"
-            print(
-                f"| {label} | {runs:,} | {shown} | {yardstick / seconds:.1f}× | {reward:.0f} |",
-                flush=True,
-            )
+            print(f"| {label} | {runs:,} | {shown} | {yardstick / seconds:.1f}× | {reward:.0f} |")
 
 
 if __name__ == "__main__":
