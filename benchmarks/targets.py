@@ -13,8 +13,6 @@ from pathlib import Path
 
 import psutil
 
-from tdbook.build.init import init
-
 
 def resident_bytes(process):
     """Of a process and all its children. Shared libraries count once for each."""
@@ -38,7 +36,7 @@ def measure(label, command, **variables):
 def main(scale="1"):
     os.environ["TDBOOK_SCALE"] = scale
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        init(Path())
+        subprocess.run(["tdbook", "init", "."], stdout=sys.stderr, check=True)
         print("| Target | Time | Peak memory |\n|:--|--:|--:|")
         measure("`make`, from nothing", "build")
         measure("`make`, nothing changed", "build")

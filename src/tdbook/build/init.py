@@ -36,4 +36,4 @@ def init(folder: Path) -> None:
             )
         else:
             shutil.copyfile(source / part, folder / part)
-    print(f"The book's sources are in {folder}. There, run `tdbook build`.")
+    print(f"The book's sources are in {folder.resolve()}. There, run `tdbook build`.")
