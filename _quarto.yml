@@ -41,6 +41,7 @@ number-depth: 2
 filters:
   - site/answers.lua
   - site/print.lua
+  - {path: site/valid.lua, at: post-render}
 
 format:
   html:

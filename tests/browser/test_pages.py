@@ -91,3 +91,11 @@ def test_downloads_are_whole():
         name for name in zipfile.ZipFile(BOOK / "book.epub").namelist() if name.endswith(".svg")
     ]
     assert len(pictures) == len(list(BOOK.glob("chapters/assets/*.svg")))
+
+
+def test_links_between_pages_survive_in_print():
+    epub = zipfile.ZipFile(BOOK / "book.epub")
+    pages = [epub.read(name).decode() for name in epub.namelist() if name.endswith(".xhtml")]
+    links = [link for page in pages for link in re.findall(r'<a href="([^"]*)"', page)]
+    assert len(links) > 100 and not [link for link in links if ".qmd" in link]
+    assert not re.search(rb"/URI \([^)]*\.qmd", (BOOK / "book.pdf").read_bytes())

@@ -23,6 +23,11 @@ This page comes from a few short runs. Its numbers are rough and its claims are 
 """
 
 
+def _valid_svg(svg: str) -> str:
+    """EPUB forbids Matplotlib's DOCTYPE, and the path without data that it draws for a space."""
+    return re.sub(r'<path (?![^>]*\bd=")', '<path d="" ', re.sub(r"<!DOCTYPE[^>]*>\n", "", svg))
+
+
 @dataclass
 class Filled:
     """A page's source, with what it needs to fill in its inline values and its cells."""
@@ -94,7 +99,7 @@ class Filled:
                 raise self.page.error(
                     cell.line, "a figure needs alt text: add `#| fig-alt:` to its cell"
                 )
-            path = self._file(f"{made['figure']}.svg", data["image/svg+xml"])
+            path = self._file(f"{made['figure']}.svg", _valid_svg(data["image/svg+xml"]))
             text = f'![]({path}){{.plot fig-alt="{alt}" width="100%"}}'
             if made["csv"] and edition == "html":
                 table = self._file(f"{made['figure']}.csv", made["csv"])
