@@ -97,9 +97,10 @@ class Learner:
             return batch.rewards
         assert batch.discounts is not None and batch.terminated is not None
         following = self.target_network.forward(batch.next_observations, self.noise)
-        ranking = (
-            self.values(batch.next_observations) if self.double else self.head.values(following)
-        )
+        if self.double:
+            ranking = self.values(batch.next_observations)  # by the current network
+        else:
+            ranking = self.head.values(following)
         best = of_action(following, ranking.max(dim=2).indices)
         return self.head.target(batch.rewards, batch.discounts, batch.terminated, best)
 
