@@ -106,6 +106,13 @@ def test_a_draft_is_marked_and_keeps_the_real_results(book):
     assert "Running" not in book.run("check")
 
 
+def test_a_build_at_another_scale_reports_false_claims_but_no_drift(book):
+    book.edit("inner.py", "1", "10")
+    book.edit(ONE, "6], 1.0)", "6], 9.0)")
+    output = book.run("build", TDBOOK_SCALE="2")
+    assert "one.large is false" in output and "drift" not in output.lower()
+
+
 def test_long_seeds_do_not_share_results(book):
     for seed in ("20270101", "20270102"):
         assert "Running 02" in book.run("check", "--section", "02", TDBOOK_SEED=seed)

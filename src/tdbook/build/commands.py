@@ -62,7 +62,10 @@ def _problems(results: dict[Page, Result], baselines: dict[Page, Entries] | None
     return problems
 
 
-def _baselines(project: Project) -> dict[Page, Entries]:
+def _baselines(project: Project) -> dict[Page, Entries] | None:
+    """None at another seed or scale, where the numbers are meant to differ."""
+    if project.settings != Settings():
+        return None
     return {page: project.baseline(page) for page in project.pages}
 
 
@@ -81,7 +84,9 @@ def build(project: Project, section: str | None = None, printed: bool = True) ->
     problems = [] if draft else _problems(results, baselines)
     for problem in problems[:MOST_LINES_IN_BUILD]:
         print(problem)
-    if problems:
+    if problems and baselines is None:
+        print("The prose does not fit the results at this seed and scale.")
+    elif problems:
         print(f"Drift: {len(problems)} results differ from the baseline. The prose may not fit.")
         print("`make check` lists them all, and `make accept` makes them the baseline.")
     print(f"The {'draft' if draft else 'book'} is at _book/index.html")
@@ -91,9 +96,9 @@ def check(project: Project, section: str | None = None) -> None:
     """Run what is stale, and fail on any drift. With another seed or scale, check claims alone."""
     if project.settings.draft:
         raise BuildError("a draft cannot be checked: unset TDBOOK_DRAFT")
-    usual, pages = project.settings == Settings(), project.select(section)
+    pages = project.select(section)
     with _alone(project):
-        baselines, results = _baselines(project) if usual else None, _results(project, pages)
+        baselines, results = _baselines(project), _results(project, pages)
     if problems := _problems(results, baselines):
         advice = "Find the cause. If the change is meant, `make accept` records it."
         raise BuildError("\n".join(["the check failed", *problems, advice]))
@@ -102,7 +107,7 @@ def check(project: Project, section: str | None = None) -> None:
     kinds = [entry["kind"] for result in results.values() for entry in result.entries]
     claims = kinds.count("claim") + kinds.count("fact")
     compared = f"{len(kinds) - claims} numbers match the baseline"
-    if not usual:
+    if baselines is None:
         compared = "numbers are not compared at another seed or scale"
     print(f"{claims} claims hold, and {compared}.")
 
