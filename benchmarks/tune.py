@@ -16,5 +16,5 @@ if __name__ == "__main__":
 
     outputs.emit = lambda *content, **about: None
     namespace = {}
-    for cell in project.select(sys.argv[1])[0].cells:
+    for cell in project.select(sys.argv[1])[0].steps:
         exec(cell.code, namespace)

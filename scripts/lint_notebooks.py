@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tdbook.build.project import Project
-from tdbook.build.sources import Cell, Page
+from tdbook.build.sources import Page
 from tdbook.classroom import handouts
 from tdbook.classroom.assignment import read_all
 from tdbook.files import read_text, write_atomically
@@ -16,18 +16,17 @@ from tdbook.ipynb import code_cell, notebook_json
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def cells_of(page: Page) -> list[Cell]:
-    return [block for block in page.blocks if isinstance(block, Cell)]
-
-
 def ruff(*arguments: str | Path) -> int:
     return subprocess.run(["ruff", *arguments, "--config", ROOT / "pyproject.toml"]).returncode
 
 
 def write_back(page: Page, notebook: Path) -> None:
-    lines = read_text(ROOT / page.path).split("\n")
+    if page.text != read_text(ROOT / page.path):
+        print(f"{page.path} is a notebook or has includes, so format it by hand.")
+        return
+    lines = page.text.split("\n")
     formatted = json.loads(notebook.read_bytes())["cells"]
-    for cell, new in reversed(list(zip(cells_of(page), formatted, strict=True))):
+    for cell, new in reversed(list(zip(page.cells, formatted, strict=True))):
         lines[cell.line - 1 : cell.line + cell.code.count("\n")] = ["".join(new["source"])]
     write_atomically(ROOT / page.path, "\n".join(lines))
 
@@ -37,7 +36,7 @@ def main() -> int:
         chapters, solutions = Path(scratch, "chapters"), Path(scratch, "solutions")
         paths = {page: chapters / f"{page.name}.ipynb" for page in Project(ROOT).pages}
         for page, path in paths.items():
-            write_atomically(path, notebook_json([code_cell(c.code) for c in cells_of(page)]))
+            write_atomically(path, notebook_json([code_cell(c.code) for c in page.cells]))
         for assignment in read_all(ROOT, seed=0):
             text = handouts.notebook(assignment, 0, solved=True)
             write_atomically(solutions / f"{assignment.name}.ipynb", text)

@@ -17,6 +17,7 @@ def _parser() -> argparse.ArgumentParser:
     add("init", help="copy the book's sources into a folder").add_argument("folder", type=Path)
     build = add("build", help="run what is stale, and render _book/")
     build.add_argument("--site-only", action="store_true", help="skip the PDF and EPUB")
+    build.add_argument("--preview", action="store_true", help=argparse.SUPPRESS)
     check = add("check", help="run what is stale, and fail on drift")
     accept = add("accept", help="rewrite data/baseline/ and figures/")
     preview = add("preview", help="serve the site, and rebuild it on save")
@@ -65,17 +66,17 @@ def _run_in_book(arguments: argparse.Namespace) -> None:
     project = Project(Path())
     match arguments.command:
         case "build":
-            commands.build(project, arguments.section, printed=not arguments.site_only)
+            commands.build(project, arguments.section, not arguments.site_only, arguments.preview)
         case "check":
             commands.check(project, arguments.section)
         case "accept":
             commands.accept(project, arguments.section)
         case "preview":
-            from tdbook.build.serve import preview
+            from tdbook.build.preview import preview
 
             preview(project, arguments.section, arguments.port)
         case "lab":
-            from tdbook.build.serve import lab
+            from tdbook.build.lab import lab
 
             lab(project, arguments.options)
 

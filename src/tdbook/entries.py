@@ -1,20 +1,24 @@
 """The ledger's entries: how they print, and the CSV file that holds an accepted set."""
 
-import csv
-import io
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from tdbook.files import read_rows
+from tdbook.files import csv_text, read_numbers, read_rows
 
-KINDS = ("exact", "seeded", "chaotic", "probe", "claim", "fact")
+KINDS = ("exact", "seeded", "chaotic", "probe", "stack", "claim", "fact")
 
 
 def _fixed(value: float, decimals: int) -> str:
     return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}".replace("-", "−")
+
+
+class Quote(str):
+    """An entry's value as text, which remembers the entry so that a table can name it."""
+
+    name: str
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Entry:
     low: float
     high: float
     runs: int
+    samples: Sequence[float] = ()  # each trained run's value, if the entry is their mean
+    reach: float = 0  # for another statistic of trained runs, how far chance can move it
 
     @property
     def _decimals(self) -> int:
@@ -42,13 +48,18 @@ class Entry:
         if self.high - self.low > 1e-9 * abs(self.value):
             return self.to(self._decimals)
         if abs(self.value) < 1e-12:
-            return "0"
+            return self._quote("0")
         text = self.to(max(0, 4 - math.floor(math.log10(abs(self.value)))))
-        return text.rstrip("0").rstrip(".") if "." in text else text
+        return self._quote(text.rstrip("0").rstrip(".")) if "." in text else text
 
     def to(self, decimals: int) -> str:
         """The value alone, to so many decimal places."""
-        return _fixed(self.value, decimals)
+        return self._quote(_fixed(self.value, decimals))
+
+    def _quote(self, text: str) -> Quote:
+        quote = Quote(text)
+        quote.name = self.name
+        return quote
 
     def __str__(self) -> str:
         if self.bare == "NaN" or not self.high - self.low > 1e-9 * abs(self.value):
@@ -78,43 +89,39 @@ class Entries(dict[str, Entry]):
         return cls((entry.name, entry) for entry in entries)
 
 
-COLUMNS = [field.name for field in fields(Entry)]
+COLUMNS = ["name", "kind", "value", "se", "low", "high", "runs"]
 
 
 def to_csv(entries: Entries, tolerances: Mapping[str, float]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*COLUMNS, "tolerance"])
-    for name, entry in entries.items():
-        rest = [f"{asdict(entry)[column]:.6g}" for column in ("se", "low", "high")]
-        writer.writerow(
-            [name, entry.kind, f"{entry.value:.12g}", *rest, entry.runs, f"{tolerances[name]:.3g}"]
-        )
-    return text.getvalue()
+    rows = [
+        [
+            name,
+            entry.kind,
+            f"{entry.value:.12g}",
+            *(f"{number:.6g}" for number in (entry.se, entry.low, entry.high)),
+            entry.runs,
+            f"{tolerances[name]:.3g}",
+            f"{entry.reach:.3g}" if entry.reach else "",
+            " ".join(f"{sample:.4g}" for sample in entry.samples),
+        ]
+        for name, entry in entries.items()
+    ]
+    return csv_text([*COLUMNS, "tolerance", "reach", "samples"], rows)
 
 
 def read_csv(path: Path) -> Entries:
     entries = Entries()
     for line, row in read_rows(path, COLUMNS).items():
-        name, kind, numbers = row["name"].lower(), row["kind"].lower(), []
-        for column in COLUMNS[2:]:
-            try:
-                numbers.append(float(row[column]))
-            except ValueError:
-                numbers.append(math.nan)
-            if not math.isfinite(numbers[-1]):
-                raise ValueError(
-                    f"{path}, line {line}: {column} must be a plain number like -1234.5, "
-                    f"got {row[column]!r}"
-                )
-        if kind not in KINDS:
-            raise ValueError(
-                f"{path}, line {line}: kind must be one of {KINDS}, got {row['kind']!r}"
-            )
-        if name in entries:
-            raise ValueError(f"{path}, line {line}: {name} is listed twice")
-        value, se, low, high, runs = numbers
-        entries[name] = Entry(
-            name, kind, value, se, *((low, high) if se else (value, value)), int(runs)
+        name, kind, where = row["name"].lower(), row["kind"].lower(), f"{path}, line {line}"
+        value, se, low, high, runs = (
+            read_numbers(row[column], f"{where}: {column}", count=1)[0] for column in COLUMNS[2:]
         )
+        if kind not in KINDS:
+            raise ValueError(f"{where}: kind must be one of {KINDS}, got {row['kind']!r}")
+        if name in entries:
+            raise ValueError(f"{where}: {name} is listed twice")
+        samples = read_numbers(row.get("samples", ""), f"{where}: each of samples")
+        (reach,) = read_numbers(row.get("reach") or "0", f"{where}: reach", count=1)
+        low, high = (low, high) if se else (value, value)
+        entries[name] = Entry(name, kind, value, se, low, high, int(runs), samples, reach)
     return entries

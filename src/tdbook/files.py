@@ -2,8 +2,9 @@
 
 import csv
 import io
+import math
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 
@@ -46,3 +47,20 @@ def read_rows(path: Path, columns: Iterable[str]) -> dict[int, dict[str, str]]:
         line: dict(zip(header, row + [""] * len(header), strict=False))
         for line, row in rows.items()
     }
+
+
+def read_numbers(cell: str, what: str, count: int | None = None) -> tuple[float, ...]:
+    """The finite numbers in a CSV file's cell, with spaces between them."""
+    try:
+        numbers = tuple(map(float, cell.split()))
+    except ValueError:
+        numbers = (math.nan,)
+    if not all(map(math.isfinite, numbers)) or count not in (None, len(numbers)):
+        raise ValueError(f"{what} must be a plain number like -1234.5, got {cell[:60]!r}")
+    return numbers
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    return text.getvalue()

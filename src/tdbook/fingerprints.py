@@ -9,15 +9,26 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 LIBRARY = Path(__file__).resolve().parent
+LARGEST_READ = 20_000_000  # bytes
 _PACKAGES = ("numpy", "scipy", "numba", "torch", "gymnasium", "pandas", "matplotlib")
 
 
 def digest(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+    return content_digest(json.dumps(values, sort_keys=True).encode())
+
+
+def stamp(path: Path) -> str:
+    """A file's size and time, where reading it all would take too long."""
+    return f"{(info := path.stat()).st_size} {info.st_mtime_ns}" if path.is_file() else "absent"
+
+
+def content_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:32] if path.is_file() else "absent"
+    small = path.is_file() and path.stat().st_size < LARGEST_READ
+    return content_digest(path.read_bytes()) if small else stamp(path)
 
 
 @cache

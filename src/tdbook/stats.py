@@ -1,6 +1,7 @@
 """Means and intervals over independent runs, which lie along the first axis."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,8 +97,18 @@ def moving_mean(curves: ArrayLike, window: int) -> np.ndarray:
     return totals / np.minimum(np.arange(1, totals.shape[-1] + 1), window)
 
 
+@lru_cache(maxsize=8)
+def _draws(sizes: tuple[int, int], seeds: int, trials: int) -> list[np.ndarray]:
+    """For each agent, how often each trial draws each run. A bootstrap asks for the same again."""
+    rng = np.random.default_rng(seeds)
+    counts = [np.zeros((trials, size)) for size in sizes]
+    for table in counts:
+        drawn = rng.integers(table.shape[1], size=(trials, seeds))
+        np.add.at(table, (np.arange(trials)[:, None], drawn), 1)
+    return counts
+
+
 def wrong_ranking(better: np.ndarray, worse: np.ndarray, seeds: int, trials: int = 4000) -> float:
     """How often a study with this many seeds an agent puts the worse agent first."""
-    rng = np.random.default_rng(seeds)
-    studies = [rng.choice(scores, (trials, seeds)).mean(axis=1) for scores in (better, worse)]
-    return float(np.mean(studies[0] < studies[1]))
+    of_better, of_worse = _draws((len(better), len(worse)), seeds, trials)
+    return float(np.mean(of_better @ better < of_worse @ worse))

@@ -90,7 +90,7 @@ def test_downloads_are_whole():
     pictures = [
         name for name in zipfile.ZipFile(BOOK / "book.epub").namelist() if name.endswith(".svg")
     ]
-    assert len(pictures) == len(list(BOOK.glob("chapters/assets/*.svg")))
+    assert len(pictures) == len(list(BOOK.glob("chapters/*_files/figure-html/*.svg")))
 
 
 def test_links_between_pages_survive_in_print():

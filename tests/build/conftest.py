@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-CONFIG = """project: {type: book}
+CONFIG = """project: {type: book, execute-dir: project}
 book:
   title: Tiny
   chapters: [index.qmd, chapters/01-one.qmd, chapters/02-two.qmd]
@@ -96,6 +96,6 @@ def book(built_once, tmp_path):
     return Book(Path(shutil.copytree(built_once, tmp_path / "mon livre é")))
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def book_at():
     return Book

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tdbook.build import init, references, reproduction
+from tdbook.build import baseline, drift, init, references, reproduction
 from tdbook.build.project import Project, accepted_numbers
 from tdbook.build.sources import Page, without_code
 
@@ -70,13 +70,17 @@ def test_each_section_has_a_summary_and_answered_exercises(page):
     assert "## Summary" in prose and 3 <= len(exercises) == prose.count("{.answer}") <= 5
 
 
+def test_the_accepted_claims_have_their_margin():
+    assert not list(drift.narrow_claims({page.section: baseline.accepted(page) for page in PAGES}))
+
+
 def test_the_wheel_holds_what_init_copies():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     included = settings["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
     assert included == {part: f"tdbook/template/{part}" for part in init.PARTS}
 
 
-def test_every_planted_bug_still_has_its_place_in_the_library():
+def test_every_planted_bug_still_has_its_place():
     bugs = tomllib.loads((ROOT / "benchmarks/bugs.toml").read_text(encoding="utf-8"))
     for name, bug in bugs.items():
-        assert bug["right"] in (ROOT / "src/tdbook" / bug["file"]).read_text(encoding="utf-8"), name
+        assert bug["right"] in (ROOT / bug["file"]).read_text(encoding="utf-8"), name

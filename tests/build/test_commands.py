@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import urllib.request
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -39,7 +40,7 @@ def test_a_helpers_helper_reruns_its_page_and_the_book_renders_despite_drift(boo
 
 def test_a_data_file_or_the_library_makes_a_page_stale(book, tmp_path):
     book.edit("data/input.txt", "2", "3")
-    assert "Running 02\n" in book.run("check", fails=True)
+    assert "Running 02\n" in book.run("build")
     copy = shutil.copytree(LIBRARY, tmp_path / "library/tdbook")
     (copy / "stats.py").write_text(
         (copy / "stats.py").read_text().replace("(array.mean(axis=0),", "(7 + array.mean(axis=0),")
@@ -57,7 +58,7 @@ def test_new_missing_nan_false_and_unguarded_results_all_fail(book):
     for problem in [
         "one.mean is NaN",
         "one.large is false",
-        "around the ledger",
+        "01: output is new (#)",
         "two.renamed is new",
         "two.read is missing",
     ]:
@@ -82,6 +83,8 @@ def test_accept_needs_a_significant_claim_and_the_books_own_settings(book):
         ("@sec-two", "@sec-three", ":11: unknown cross reference @sec-three"),
         ("@book", "@nobody", ":11: unknown citation @nobody"),
         ("1.0)\n```", "1.0)\n", ":3: a cell opens"),
+        ("The mean", "::: {.callout-note}\nThe mean", ":11: this ::: is never closed"),
+        ("@sec-two", "[two](03-three.qmd)", ":11: the book has no .*03-three.qmd"),
         ("import outer", "import os; os._exit(1)", ":4: the kernel died"),
     ],
 )
@@ -92,12 +95,70 @@ def test_a_fault_names_its_place_and_leaves_the_last_book(book, old, new, messag
     assert book.snapshot("_book") == before
 
 
+@pytest.mark.parametrize("typed", ["2.00", "9", "12%", "twelve", '`{python} "2.00"`'])
+def test_a_number_typed_in_place_of_an_inline_value_fails(book, typed):
+    book.edit(ONE, '`{python} ledger["one.mean"].to(2)`', typed)
+    assert "01: the prose quotes one.mean 0 times, not 1" in book.run("check", fails=True)
+
+
+def test_a_claim_whose_sign_flips_fails_however_slightly(book):
+    book.edit(ONE, "6], 1.0)", "6], 6.01)")
+    assert "one.large is false" in book.run("check", fails=True)
+
+
+def test_accept_refuses_a_trained_claim_that_a_repeat_might_flip(book):
+    book.edit(ONE, "import ledger", "import ledger, trained")
+    book.edit(ONE, 'ledger.claim("one.large", [5, 6, 7, 6], 1', 'trained.claim("c", [5, 7] * 8, 5')
+    assert "c has too little margin" in book.run("accept", fails=True)
+    book.edit(ONE, "* 8", "* 32")
+    book.run("accept")
+
+
+def test_committed_figures_must_be_the_books(book):
+    drawing = "from tdbook import book, plot\nax = plot.subplots()[1]\nax.plot([1, 2])\n"
+    drawing += "book.show(ax, 'f')"
+    book.edit(ONE, "import outer", f"#| fig-alt: A line.\n{drawing}\nimport outer")
+    book.run("accept")
+    figure = book.root / "figures/01-f.svg"
+    figure.write_bytes(figure.read_bytes().replace(b"\n", b"\r\n"))
+    book.run("check")
+    figure.write_text("junk")
+    assert "figures/01-f.svg no longer matches the book" in book.run("check", fails=True)
+    figure.rename(book.root / "figures/01-g.svg")
+    output = book.run("check", fails=True)
+    assert "01-f.svg has been deleted" in output and "01-g.svg is no figure" in output
+    book.run("accept")
+    assert list(book.snapshot("figures")) == [figure]
+
+
+def test_a_baseline_from_the_first_release_opens_and_asks_for_one_accept(book):
+    shutil.rmtree(book.root / "data/baseline")
+    shutil.copytree(Path(__file__).with_name("first_baseline"), book.root / "data/baseline")
+    (_, advice) = book.run("check", fails=True).strip().split("\n")
+    assert "Run `make accept` once" in advice
+    book.edit("data/input.txt", "2", "3")
+    assert "two.read drifted: old 2, new 3" in book.run("check", fails=True)
+    book.run("accept")
+    book.run("check")
+
+
+def test_a_new_number_reaches_the_other_pages(book):
+    book.edit(ONE, "See @sec-two.", "See @eq-two.")
+    book.edit(TWO, "Deux", "$$ 2 $$ {#eq-two}\n\nDeux")
+    book.run("build")
+    assert "<span>2.1</span>" in book.page("01-one")
+    book.edit(TWO, "$$ 2", "$$ 1 $$ {#eq-first}\n\n$$ 2")
+    book.run("build")
+    assert "<span>2.2</span>" in book.page("01-one")
+
+
 def test_a_dropped_section_leaves_a_book_that_builds_and_checks(book):
+    book.edit(ONE, "See @sec-two.", "See @sec-two, [there](02-two.qmd).")
     book.edit("_quarto.yml", ", chapters/02-two.qmd", "")
     book.run("build")
     book.run("check")
     assert "“Two” (not in this edition)" in book.page("01-one")
-    assert not (book.root / "_book/chapters/02-two.html").exists()
+    assert not list(book.root.glob("_book/chapters/02-two*"))
 
 
 def test_a_draft_is_marked_and_keeps_the_real_results(book):
@@ -127,18 +188,19 @@ def test_the_course_file_sets_the_title_and_the_colab_link(book):
     assert "github/owner/repo/blob/gh-pages/notebooks/01-one.ipynb" in book.page("01-one")
     notebook = json.loads((book.root / "_book/notebooks/01-one.ipynb").read_bytes())
     nbformat.validate(notebook)
-    title, install, _, prose = (cell["source"] for cell in notebook["cells"])
-    assert title == "# One" and "git+https://github.com/owner/repo" in install
-    assert prose == "The mean is 2.00, as Committee (2000) says. See “Two”."
+    title, install, _, prose = ("".join(cell["source"]) for cell in notebook["cells"])
+    assert title.endswith(" One") and "git+https://github.com/owner/repo" in install
+    assert prose == "The mean is 2.00, as Committee (2000) says. See Chapter 2."
 
 
 def test_without_quarto_check_works_and_build_says_how_to_get_it(book):
     book.edit("data/input.txt", "2", "2.0")
-    assert "Running 02" in book.run("check", PATH="")
+    assert "Running 01, 02" in book.run("check", PATH="")
     assert "quarto.org" in book.run("build", fails=True, PATH="")
 
 
-def test_preview_serves_the_site_and_rebuilds_on_save(book):
+def test_preview_rebuilds_on_save_and_leaves_the_finished_book_alone(book):
+    before = book.snapshot("_book")
     preview = book.start("preview", "--port", "0")
     addresses = (match[0] for line in preview.stdout if (match := re.search(r"http://\S+", line)))
     try:
@@ -149,3 +211,4 @@ def test_preview_serves_the_site_and_rebuilds_on_save(book):
     finally:
         preview.kill()
     assert "The average is" in page and "location.reload()" in page
+    assert book.snapshot("_book") == before

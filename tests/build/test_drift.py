@@ -1,23 +1,23 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from tdbook import stats
 from tdbook.book.recording import Ledger
-from tdbook.build import drift, reproduction
-from tdbook.build.sources import Page
+from tdbook.build import chance, drift, reproduction
 from tdbook.entries import Entries, Entry, read_csv, to_csv
-
-PAGE = Page(Path(), "06-x.qmd")
 
 
 def entry(kind, value, se=0.0, runs=32):
     return Entry("x", kind, value, se, value - 2 * se, value + 2 * se, runs)
 
 
+def trained(runs, name="x"):
+    value, se, low, high, count = stats.mean(runs)
+    return Entry(name, "chaotic", value, se, low, high, count, list(runs))
+
+
 def drifts(old, new, count=1):
-    return list(drift.changes(PAGE, Entries.of([old]), Entries.of([new]), count))
+    return list(drift.number_changes(Entries.of([old]), Entries.of([new]), count))
 
 
 @pytest.mark.parametrize(
@@ -26,9 +26,10 @@ def drifts(old, new, count=1):
         ("exact", 500, 0, 5e-7),
         ("exact", 0, 0, 1e-9),
         ("probe", 3, 0, 3e-5),
+        ("stack", 3, 0, 6e-4),
         ("seeded", 7, 2, 0.2),
-        ("chaotic", 200, 0, 4),
-        ("chaotic", 0, 1, 2.6575 * 2**0.5),
+        ("chaotic", 200, 0, 3.6335 * 6 / 4),  # Student's t for 31 degrees, at 0.001
+        ("chaotic", 0, 1, 3.6335 * 2**0.5),
     ],
 )
 def test_tolerances_follow_from_the_kind(kind, value, se, allowed):
@@ -36,15 +37,54 @@ def test_tolerances_follow_from_the_kind(kind, value, se, allowed):
     assert drifts(entry(kind, value, se), entry(kind, value - 1.01 * allowed, se))
 
 
+def test_a_new_runs_spread_does_not_widen_its_tolerance():
+    assert drifts(entry("chaotic", 98.8, 0.3, runs=16), entry("chaotic", 55.6, 11, runs=16), 200)
+
+
+@pytest.mark.parametrize(("runs", "spread"), [(16, 12), (32, 20), (64, 30)])
+def test_a_quarter_of_the_runs_going_dead_is_caught(runs, spread):
+    old, new = np.random.default_rng(0).normal(150, spread, (2, runs))
+    assert not drifts(trained(old), trained(new), 200)
+    new[::4] = 22
+    assert "runs below every accepted run" in drifts(trained(old), trained(new), 200)[0]
+
+
+def test_a_rare_failure_is_forgiven_but_a_common_one_is_not():
+    perfect = trained([200.0] * 64)
+    assert not drifts(perfect, trained([200.0] * 61 + [9.0] * 3), 200)
+    assert drifts(perfect, trained([200.0] * 52 + [9.0] * 12), 200)
+
+
 def test_a_correct_book_of_chaotic_numbers_passes_99_times_in_100():
     rng, failures = np.random.default_rng(0), 0
     for _ in range(300):
-        old, new = (stats.mean(np.minimum(rng.normal(0, 30, (32, 50)), 20)) for _ in range(2))
-        pairs = [
-            [entry("chaotic", run.value[i], run.se[i]) for run in (old, new)] for i in range(50)
-        ]
-        failures += any(drifts(*pair, count=50) for pair in pairs)
-    assert failures <= 8  # 3 are expected
+        pairs = np.minimum(rng.normal(150, 30, (50, 2, 32)), 170)
+        failures += any(drifts(trained(old), trained(new), count=50) for old, new in pairs)
+    assert failures <= 3
+
+
+def test_where_the_agents_replay_what_follows_from_them_must_too():
+    scores, other_scores = np.random.default_rng(0).normal(150, 20, (2, 32))
+    old = Entries.of([trained(scores, "study.a.score"), trained(scores / 2)])
+    for agents, expected in [(scores, 1), (other_scores, 0)]:
+        new = Entries.of([trained(agents, "study.a.score"), trained(0.99 * agents / 2)])
+        assert len(list(drift.number_changes(old, new, 2))) == expected
+
+
+def test_a_skewed_statistic_is_allowed_its_long_tail():
+    def rare(seed):
+        runs = np.random.default_rng(seed).normal(0.7, 1, 64)
+        return Ledger(Entries(), "chaotic").statistic("x", lambda r: np.exp(-15 * r.mean()), runs)
+
+    assert not any(drifts(rare(0), rare(seed)) for seed in range(1, 20))
+
+
+def test_the_chance_of_a_flip_is_what_repeated_studies_show():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(rng.uniform(-2, 3, (1, 200_000, 1)), 1, (2, 200_000, 16))
+    near = np.abs(stats.mean(first.T).value / stats.mean(first.T).se - 2.5) < 0.2
+    flipped = np.mean(second[near].mean(axis=1) <= 0)
+    assert chance.flip_chance(entry("claim", 2.5, 1, runs=16)) == pytest.approx(flipped, rel=0.2)
 
 
 def test_entries_print_to_the_precision_of_their_interval():
@@ -71,14 +111,16 @@ def saved(tmp_path):
     def resave(change):
         text = to_csv(ledger.entries, dict.fromkeys(ledger.entries, 0.1))
         (tmp_path / "a.csv").write_bytes(change(text))
-        return list(drift.changes(PAGE, read_csv(tmp_path / "a.csv"), ledger.entries, 0))
+        return list(drift.number_changes(read_csv(tmp_path / "a.csv"), ledger.entries, 0))
 
     return resave
 
 
 def test_a_baseline_saved_by_a_spreadsheet_reads_the_same(saved):
     assert (
-        saved(lambda text: (text.upper() + ",,,,,,,\n\n").replace("\n", "\r\n").encode("utf-8-sig"))
+        saved(
+            lambda text: (text.upper() + ",,,,,,,,,\n\n").replace("\n", "\r\n").encode("utf-8-sig")
+        )
         == []
     )
     assert "spreadsheet" in saved(lambda text: text.replace("0.333333333333", "0.3333").encode())[0]

@@ -1,4 +1,5 @@
 import errno
+import shutil
 import time
 from itertools import filterfalse
 from pathlib import Path
@@ -66,14 +67,14 @@ def test_a_terminated_build_stops_a_kernel_too_busy_to_notice(book):
 
 def test_a_build_killed_between_its_two_renames_gets_its_book_back(book):
     before = book.snapshot("_book")
-    (book.root / "_book").rename(book.root / "_build/previous")
+    (book.root / "_book").rename(book.root / "_build/previous_book")
     book.run("check")
     assert book.snapshot("_book") == before
 
 
 @pytest.mark.parametrize(
     ("command", "place"),
-    [(commands.accept, "baseline"), (commands.build, "coming"), (commands.build, "results")],
+    [(commands.accept, "baseline"), *((commands.build, p) for p in ["coming", "results", "html"])],
 )
 def test_a_full_disk_loses_nothing(book, monkeypatch, command, place):
     book.edit("data/input.txt", "2", "3")
@@ -87,6 +88,7 @@ def test_a_full_disk_loses_nothing(book, monkeypatch, command, place):
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(Path, "write_bytes", fill_the_disk)
+        patch.setattr(shutil, "copyfile", lambda a, b, **_: fill_the_disk(b, a.read_bytes()))
         command(Project(book.root))
     assert book.snapshot("_book", "data") == before
     book.run("build")
@@ -98,7 +100,6 @@ def test_damaged_caches_are_made_again(book):
     one.write_text(one.read_text().replace('"value": 2.0', '"value": 9.0'))
     two.write_bytes(b"\x00\xff{")
     (book.root / "_build/html/_book/chapters/01-one.html").write_text("junk")
-    next(book.root.glob("_build/bibliography-*")).write_text("[")
     assert "Running 01, 02" in book.run("build")
     assert "The mean is 2.00" in book.page("01-one")
 
@@ -119,10 +120,11 @@ def test_crlf_sources_with_a_bom_build_under_the_c_locale(book):
         "_quarto.yml",
         "references.bib",
         "data/baseline/01.csv",
+        "data/baseline/marks/01.csv",
     ):
         path = book.root / name
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     book.edit("data/input.txt", "2", "2.0")
-    assert "Running 02\n" in book.run("check", LANG="C", LC_ALL="C")
-    book.run("build", LANG="C", LC_ALL="C")
+    assert "Running 02\n" in book.run("build", LANG="C", LC_ALL="C")
+    book.run("check", LANG="C", LC_ALL="C")
     assert "Deux égale 2" in book.page("02-two")

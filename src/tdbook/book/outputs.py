@@ -15,19 +15,21 @@ from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tdbook import stats
+from tdbook import marks, stats
+from tdbook.book import artists
 from tdbook.book.recording import Ledger, ledger, slug
-from tdbook.entries import Entry
+from tdbook.entries import Entry, Quote
 from tdbook.markdown import pipe_table
 from tdbook.plot.marks import DRAWN, Series
 
 
-def emit(content: dict[str, str], **about: Any) -> None:
-    display(content, metadata={"tdbook": about}, raw=True)
+def emit(content: dict[str, str], shown: Iterable[marks.Mark] = (), **about: Any) -> None:
+    """Display something, and tell the build what in it to check."""
+    display(content, metadata={"tdbook": {"marks": list(shown), **about}}, raw=True)
 
 
 def _enter(into: Ledger, prefix: str, series: Series) -> None:
-    """Every named row enters the ledger, and a curve does at three points."""
+    """For the prose to quote: every named row, and three points of a curve."""
     count, named = len(series.x), series.x.dtype.kind == "U"
     for i in range(count) if named else sorted({count // 8, count // 2, count - 1}):
         place = slug(series.x[i]) if named else f"{series.x[i]:g}".replace("+", "")
@@ -37,13 +39,13 @@ def _enter(into: Ledger, prefix: str, series: Series) -> None:
 
 
 def show(figure: Figure | Axes, name: str, into: Ledger = ledger) -> None:
-    """Display a figure and enter its data in the ledger. Pass `trained` for trained networks."""
+    """Display a figure, and have all that it draws checked. Pass `trained` for trained networks."""
     whole = figure.get_figure(root=True)
     assert whole is not None
     tables = []
     for panel, ax in zip("abcdefghijklmnop", whole.axes, strict=False):
         for series in DRAWN.get(ax, []):
-            if series.y.runs != 1:  # one run of a network has no tolerance to be held to
+            if series.y.runs != 1:
                 _enter(into, f"figure.{slug(name)}.{panel}", series)
             columns = {
                 "panel": panel,
@@ -57,12 +59,14 @@ def show(figure: Figure | Axes, name: str, into: Ledger = ledger) -> None:
         picture, format="svg", metadata={"Date": None, "Creator": None}, bbox_inches="tight"
     )
     plt.close(whole)
-    data = (
-        pd.concat(tables).to_csv(index=False, float_format="%.7g", lineterminator="\n")
-        if tables
-        else ""
-    )
-    emit({"image/svg+xml": picture.getvalue()}, figure=name, csv=data)
+    data = pd.concat(tables) if tables else pd.DataFrame({"runs": []})
+    # Nothing says whether a single run is a network's, unless the author does.
+    kind = "trained" if into.kind == "chaotic" else "either" if (data.runs == 1).any() else "exact"
+    shown, csv = artists.read(whole, name, kind), ""
+    if tables:
+        shown.append(marks.of_data(f"{name} CSV", data.to_dict("list"), kind))
+        csv = data.to_csv(index=False, float_format="%.7g", lineterminator="\n")
+    emit({"image/svg+xml": picture.getvalue()}, shown, figure=name, csv=csv)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str | Entry]]) -> None:
@@ -70,7 +74,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str | Entry]]) -> None:
     cells = [list(row) for row in rows]
     for cell in (cell for row in cells for cell in row if not isinstance(cell, str | Entry)):
         raise TypeError(f"a table's numbers must come from the ledger, got {cell!r}")
-    emit({"text/markdown": pipe_table(header, cells)})
+    # The ledger checks an entry's value. What is left to check is where in the table it stands.
+    named = [
+        " | ".join(f"<{c.name}>" if isinstance(c, Entry | Quote) else c for c in row)
+        for row in [header, *cells]
+    ]
+    shown = [marks.mark("table row", row) for row in named]
+    emit({"text/markdown": pipe_table(header, cells)}, shown)
 
 
 def frame(name: str, data: pd.DataFrame) -> None:
@@ -100,4 +110,9 @@ def widget(name: str, **data: Any) -> None:
         return (array.astype(float).round(4) if array.dtype.kind == "f" else array).tolist()
 
     text = json.dumps(data, default=plain, allow_nan=False, separators=(",", ":"))
-    emit({"text/plain": "This figure is interactive in the online book."}, widget=name, json=text)
+    shown = [
+        marks.of_data(f"{name} widget {key}", value, "either")
+        for key, value in json.loads(text).items()
+    ]
+    notice = "This figure is interactive in the online book."
+    emit({"text/plain": notice}, shown, widget=name, json=text)

@@ -4,7 +4,8 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,27 @@ def slug(text: object) -> str:
     return re.sub(r"[^a-z0-9.]+", "_", spelled).strip("_")
 
 
+def _gaps(larger: ArrayLike, smaller: ArrayLike) -> np.ndarray:
+    """Run by run, or if one side has more runs, each run of the other against that side's mean."""
+    a, b = np.asarray(larger, dtype=float), np.asarray(smaller, dtype=float)
+    if a.ndim and b.ndim and len(a) != len(b):
+        return a - b.mean() if len(a) < len(b) else a.mean() - b
+    return a - b
+
+
+def _reach(statistic: Callable[..., Any], samples: Sequence[ArrayLike]) -> float:
+    """How far a skewed statistic can stray, which its standard error does not tell.
+
+    Studies a quarter of the size scatter twice as widely, so a few hundred show the rare extremes.
+    """
+    rng, arrays = np.random.default_rng(0), [np.asarray(sample, dtype=float) for sample in samples]
+    smaller = [
+        statistic(*(rng.choice(array, max(len(array) // 4, 2)) for array in arrays))
+        for _ in range(400)
+    ]
+    return float(np.nanmax(np.abs(np.subtract(smaller, statistic(*arrays)))))
+
+
 class Ledger:
     """Records results by name. Prose reads them back with ``ledger["name"]``."""
 
@@ -32,16 +54,17 @@ class Ledger:
     def __getitem__(self, name: str) -> Entry:
         return self.entries[name]
 
-    def record(self, name: str, estimate: stats.Estimate, kind: str | None = None) -> Entry:
-        """Record a ready estimate."""
+    def record(
+        self, name: str, estimate: stats.Estimate, kind: str | None = None, samples: ArrayLike = ()
+    ) -> Entry:
+        """Record a ready estimate. Of trained networks, the runs behind a mean are kept too."""
         if not re.fullmatch(r"[a-z][a-z0-9_.@-]*", name):
             raise ValueError(
                 f"a ledger name uses lower-case letters, digits and _ . @ -, got {name!r}"
             )
-        value, se, low, high, runs = estimate
-        entry = Entry(
-            name, kind or self.kind, float(value), float(se), float(low), float(high), runs
-        )
+        value, se, low, high = map(float, estimate[:4])
+        kept = np.asarray(samples if self.kind == "chaotic" else (), dtype=float).tolist()
+        entry = Entry(name, kind or self.kind, value, se, low, high, estimate.runs, kept)
         if name in self.entries and REFUSE_REPEATS:
             raise ValueError(f"the ledger already has an entry {name!r}")
         self.entries[name] = entry
@@ -60,11 +83,14 @@ class Ledger:
         if not np.isfinite(samples).all():  # let the page render, and the check name it
             return self.exact(name, math.nan, self.kind)
         estimator = stats.bootstrap_mean if self.kind == "chaotic" else stats.mean
-        return self.record(name, estimator(samples))
+        return self.record(name, estimator(samples), samples=samples)
 
     def statistic(self, name: str, statistic: Callable[..., Any], *samples: ArrayLike) -> Entry:
         """Any other function of the runs, with a bootstrap interval."""
-        return self.record(name, stats.bootstrap(statistic, *samples, resamples=400))
+        entry = self.record(name, stats.bootstrap(statistic, *samples, resamples=400))
+        if self.kind == "chaotic":
+            entry = self.entries[name] = replace(entry, reach=_reach(statistic, samples))
+        return entry
 
     def difference(self, name: str, a: ArrayLike, b: ArrayLike) -> Entry:
         """The mean of a minus that of b, paired by run where the run counts match."""
@@ -79,7 +105,7 @@ class Ledger:
 
     def claim(self, name: str, larger: ArrayLike, smaller: ArrayLike) -> None:
         """The prose says that one mean exceeds another. Either may be a plain number."""
-        self.record(name, stats.difference(larger, smaller), "claim")
+        self.record(name, stats.difference(larger, smaller), "claim", _gaps(larger, smaller))
 
     def fact(self, name: str, holds: object) -> None:
         """The prose says something that involves no chance, and this is whether it is so."""

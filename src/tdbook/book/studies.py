@@ -2,16 +2,21 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
+import numpy as np
+import torch
 from filelock import FileLock
 
 from tdbook import deep
-from tdbook.book.recording import ledger, slug
+from tdbook.book.recording import ledger, slug, trained
 from tdbook.book.sizes import SEED, run_count, step_count
-from tdbook.deep.tasks import Problem
+from tdbook.deep.probes import probe_stack
+from tdbook.deep.tasks import Problem, describe
+from tdbook.deep.training import stack_size
 from tdbook.envs.simulator import Simulator
 from tdbook.fingerprints import LIBRARY, digest, file_digest, platform
 
@@ -31,17 +36,29 @@ def training_sources() -> list[Path]:
 _CODE = digest([file_digest(path) for path in training_sources()], platform())
 
 
+def _in_full(env: Problem) -> list[object] | None:
+    """All that sets an environment apart, or None if it has code that `_CODE` does not cover."""
+    if type(env) is not Simulator:
+        return None
+    parts = [getattr(env, field.name) for field in fields(env)]
+    for function in filter(callable, parts):
+        module = sys.modules.get(function.__module__)
+        own = function.__module__.startswith("tdbook.envs.")
+        if not own or getattr(module, function.__qualname__, None) is not function:
+            return None
+    return [f"{p.__module__}.{p.__qualname__}" if callable(p) else repr(p) for p in parts]
+
+
 def _train_or_load(
     env: Problem, agents: Named, steps: int, runs: int, seed: int, kept: list[int]
 ) -> dict[str, deep.Agents]:
     options: dict = {"steps": steps, "runs": runs, "seed": seed, "snapshots": kept}
-    built_in = isinstance(env, Simulator) and env.advance.__module__.startswith("tdbook.")
-    if "TDBOOK_CACHE" not in os.environ or not built_in:  # other environments' code has no digest
+    if "TDBOOK_CACHE" not in os.environ or not (problem := _in_full(env)):
         return deep.compare(env, agents, **options)
     folder = Path(os.environ["TDBOOK_CACHE"])
     folder.mkdir(parents=True, exist_ok=True)
     paths = {
-        a: folder / f"{digest(_CODE, repr(env), asdict(a), options)}.safetensors"
+        a: folder / f"{digest(_CODE, problem, asdict(a), options)}.safetensors"
         for a in agents.values()
     }
     found = {}
@@ -71,6 +88,16 @@ def _tune(name: str, env: Problem, agents: Named, steps: int) -> dict[str, float
     return best
 
 
+def _enter_probes(name: str, env: Problem, agent: deep.DQN | deep.PQN, runs: int) -> None:
+    """One run in double precision, and a whole stack just as it will be trained."""
+    pixels = env if isinstance(env, Simulator) and env.image else None
+    ledger.probe(name, deep.probe(agent, pixels))
+    size = min(runs, stack_size(describe(env), "cpu"))
+    for part, found in probe_stack(agent, pixels, size, torch.float32)._asdict().items():
+        weights = np.linspace(1, 2, found.size)  # unequal, so that swapping two runs shows
+        ledger.exact(f"{name}.{part}", np.average(found.ravel(), weights=weights), "stack")
+
+
 def study(
     name: str,
     env: Problem,
@@ -81,7 +108,7 @@ def study(
     rates: Sequence[float] | None = None,
     snapshots: Sequence[int] = (),
 ) -> dict[str, deep.Agents]:
-    """Train the named agents, and enter a probe of each in the ledger.
+    """Train the named agents, and enter each one's probes and its runs' scores in the ledger.
 
     `rates` are their tuned learning rates, in order, as `make tune` prints them.
     """
@@ -91,7 +118,9 @@ def study(
             k: a.but(learning_rate=r) for (k, a), r in zip(agents.items(), tuned, strict=True)
         }
     for label, agent in agents.items():
-        pixels = isinstance(env, Simulator) and env.image
-        ledger.probe(f"probe.{name}.{slug(label)}", deep.probe(agent, env if pixels else None))
+        _enter_probes(f"probe.{name}.{slug(label)}", env, agent, runs)
     kept = [step_count(step) for step in snapshots]
-    return _train_or_load(env, agents, step_count(steps), run_count(runs), SEED, kept)
+    results = _train_or_load(env, agents, step_count(steps), run_count(runs), SEED, kept)
+    for label, result in results.items():
+        trained.mean(f"study.{name}.{slug(label)}.score", result.score)
+    return results

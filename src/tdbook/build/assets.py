@@ -34,20 +34,17 @@ def _charts(project: Project, modules: Path) -> bytes:
     return bundle.read_bytes()
 
 
-def site_files(project: Project) -> dict[str, bytes]:
-    """The theme, scripts and third-party files, by their path in the book."""
-    paths = (path for path in sorted((project.root / "site").rglob("*")) if path.is_file())
-    own = (path for path in paths if "node_modules" not in path.parts)
-    files = {path.relative_to(project.root).as_posix(): path.read_bytes() for path in own}
-    if "site/package-lock.json" in files:
-        modules = node_modules(project)
-        katex = modules / "katex" / "dist"
-        for path in (path for pattern in _KATEX for path in sorted(katex.glob(pattern))):
-            files[f"site/vendor/katex/{path.relative_to(katex).as_posix()}"] = path.read_bytes()
-        files["site/vendor/charts.js"] = _charts(project, modules)
-        licences = [(modules / name / "LICENSE").read_bytes() for name in _CREDITED]
-        files["site/vendor/LICENSES.txt"] = b"\n\n".join(licences)
-    return files
+def vendor_files(project: Project) -> dict[str, bytes]:
+    """The third-party files that the site serves, by their path in the book."""
+    if "site/package-lock.json" not in project.files:
+        return {}
+    modules = node_modules(project)
+    katex = modules / "katex" / "dist"
+    paths = (path for pattern in _KATEX for path in sorted(katex.glob(pattern)))
+    files = {f"katex/{path.relative_to(katex).as_posix()}": path.read_bytes() for path in paths}
+    files["charts.js"] = _charts(project, modules)
+    files["LICENSES.txt"] = b"\n\n".join((modules / n / "LICENSE").read_bytes() for n in _CREDITED)
+    return {f"site/vendor/{name}": content for name, content in files.items()}
 
 
 def slim(project: Project, folder: Path) -> None:

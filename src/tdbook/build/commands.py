@@ -1,21 +1,27 @@
 """build, check and accept."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tdbook.build import drift, references, tools
-from tdbook.build.editions import fill
+from tdbook import entries, marks
+from tdbook.build import baseline, drift, support, tools
+from tdbook.build.baseline import Record
+from tdbook.build.handover import hand_over
 from tdbook.build.project import Project
 from tdbook.build.render import render, restore_book
 from tdbook.build.results import Result, load_fresh
 from tdbook.build.sources import BuildError, Page
-from tdbook.entries import Entries, to_csv
 from tdbook.files import write_atomically
 from tdbook.settings import Settings
 
 MOST_LINES_IN_BUILD = 10
+FIRST_FORM = (
+    "The baseline is from tdbook 0.1, which kept no figures, tables or single runs. "
+    "Run `make accept` once to add them."
+)
 
 
 @contextlib.contextmanager
@@ -35,9 +41,9 @@ def _alone(project: Project) -> Iterator[None]:
         lock.release()
 
 
-def _results(project: Project, pages: list[Page]) -> dict[Page, Result]:
-    references.check(project)
-    fresh = {page: result for page in pages if (result := load_fresh(project, page))}
+def _results(project: Project, pages: list[Page], *, strictly: bool) -> dict[Page, Result]:
+    support.refuse_unsupported(project)
+    fresh = {p: result for p in pages if (result := load_fresh(project, p, strictly=strictly))}
     if stale := [page for page in pages if page not in fresh]:
         from tdbook.build.execute import execute  # slow to import, and often not needed
 
@@ -45,51 +51,63 @@ def _results(project: Project, pages: list[Page]) -> dict[Page, Result]:
     return {page: fresh[page] for page in pages}
 
 
-def _count_chaotic(baselines: dict[Page, Entries]) -> int:
-    return sum(
-        entry.kind == "chaotic" for entries in baselines.values() for entry in entries.values()
-    )
+def _records(results: Mapping[Page, Result]) -> dict[Page, Record]:
+    return {page: baseline.of_run(page, result) for page, result in results.items()}
 
 
-def _problems(results: dict[Page, Result], baselines: dict[Page, Entries] | None) -> list[str]:
-    problems: list[str] = []
-    for page, result in results.items():
-        problems += drift.faults(page, result)
-        if baselines is not None:
-            problems += drift.changes(
-                page, baselines[page], result.numbers, _count_chaotic(baselines)
-            )
-    return problems
-
-
-def _baselines(project: Project) -> dict[Page, Entries] | None:
+def _accepted(project: Project) -> dict[Page, Record] | None:
     """None at another seed or scale, where the numbers are meant to differ."""
     if project.settings != Settings():
         return None
-    return {page: project.baseline(page) for page in project.pages}
+    return {page: baseline.accepted(page) for page in project.pages}
 
 
-def build(project: Project, section: str | None = None, printed: bool = True) -> None:
+def _changes(page: Page, new: Record, accepted: Mapping[Page, Record]) -> Iterator[str]:
+    old, chaotic = accepted[page], drift.count_chaotic(accepted.values())
+    if not old.marks and any(record.first_form for record in accepted.values()):
+        known = entries.Entries.of(e for e in new.numbers.values() if e.name in old.numbers)
+        yield from drift.number_changes(old.numbers, known, chaotic)  # the rest is FIRST_FORM's
+    else:
+        yield from drift.number_changes(old.numbers, new.numbers, chaotic)
+        yield from drift.mark_changes(old, new)
+        committed = baseline.committed_figures(page, list(accepted))
+        yield from drift.figure_changes(old.marks, committed.values())
+
+
+def _problems(records: Mapping[Page, Record], accepted: Mapping[Page, Record] | None) -> list[str]:
+    problems = []
+    for page, new in records.items():
+        found = [*drift.faults(new.numbers), *(_changes(page, new, accepted) if accepted else ())]
+        problems += [f"{page.section}: {problem}" for problem in found]
+    if accepted and any(record.first_form for record in accepted.values()):
+        problems += [FIRST_FORM] * any(not accepted[page].marks for page in records)
+    return problems
+
+
+def build(
+    project: Project, section: str | None = None, printed: bool = True, preview: bool = False
+) -> None:
     """Run what is stale and render. Drift is reported, but does not stop the book."""
     tools.require("quarto")
     pages, draft = project.select(section), project.settings.draft
     with _alone(project):
-        baselines, results = _baselines(project), _results(project, pages)
+        accepted, results = _accepted(project), _results(project, pages, strictly=False)
         others = {
             p: result
             for p in project.pages
-            if p not in pages and (result := load_fresh(project, p))
+            if p not in pages and (result := load_fresh(project, p, strictly=False))
         }
-        render(project, results | others, printed and not draft)
-    problems = [] if draft else _problems(results, baselines)
+        render(project, results | others, printed and not draft, preview)
+    problems = [] if draft else _problems(_records(results), accepted)
     for problem in problems[:MOST_LINES_IN_BUILD]:
         print(problem)
-    if problems and baselines is None:
+    if problems and accepted is None:
         print("The prose does not fit the results at this seed and scale.")
-    elif problems:
+    elif problems and problems != [FIRST_FORM]:
         print(f"Drift: {len(problems)} results differ from the baseline. The prose may not fit.")
         print("`make check` lists them all, and `make accept` makes them the baseline.")
-    print(f"The {'draft' if draft else 'book'} is at _book/index.html")
+    if not preview:
+        print(f"The {'draft' if draft else 'book'} is at _book/index.html")
 
 
 def check(project: Project, section: str | None = None) -> None:
@@ -98,18 +116,29 @@ def check(project: Project, section: str | None = None) -> None:
         raise BuildError("a draft cannot be checked: unset TDBOOK_DRAFT")
     pages = project.select(section)
     with _alone(project):
-        baselines, results = _baselines(project), _results(project, pages)
-    if problems := _problems(results, baselines):
-        advice = "Find the cause. If the change is meant, `make accept` records it."
-        raise BuildError("\n".join(["the check failed", *problems, advice]))
-    for filled in fill(project, results).values():
-        filled.markdown("html")  # raises for a broken inline value
-    kinds = [entry["kind"] for result in results.values() for entry in result.entries]
+        accepted, results = _accepted(project), _results(project, pages, strictly=True)
+    records = _records(results)
+    if problems := _problems(records, accepted):
+        advice = ["Find the cause. If the change is meant, `make accept` records it."]
+        raise BuildError(
+            "\n".join(["the check failed", *problems, *advice * (problems != [FIRST_FORM])])
+        )
+    hand_over(project, results)  # raises for a broken inline value
+    kinds = [entry.kind for record in records.values() for entry in record.numbers.values()]
     claims = kinds.count("claim") + kinds.count("fact")
-    compared = f"{len(kinds) - claims} numbers match the baseline"
-    if baselines is None:
-        compared = "numbers are not compared at another seed or scale"
-    print(f"{claims} claims hold, and {compared}.")
+    if accepted is None:
+        print(f"{claims} claims hold, and numbers are not compared at another seed or scale.")
+        return
+    skipped = sum(drift.uncompared(accepted[page], record) for page, record in records.items())
+    shown = sum(len(record.marks) for record in records.values()) - skipped
+    print(
+        f"{claims} claims hold, and {len(kinds) - claims} numbers match the baseline, "
+        f"as do {shown} marks in figures, tables and prose."
+    )
+    if skipped:
+        print(
+            f"Networks trained differently here, so {skipped} marks kept only their labels checked."
+        )
 
 
 def accept(project: Project, section: str | None = None) -> None:
@@ -119,43 +148,49 @@ def accept(project: Project, section: str | None = None) -> None:
             "only the book's own settings can be accepted: unset the draft, seed and scale"
         )
     with _alone(project):
-        results = _results(project, project.select(section))
-        if problems := [
-            p for page, r in results.items() for p in drift.faults(page, r, accepting=True)
-        ]:
+        results = _results(project, project.select(section), strictly=True)
+        old, records = {page: _old_record(page) for page in project.pages}, _records(results)
+        problems = [
+            f"{page.section}: {fault}"
+            for page, record in records.items()
+            for fault in drift.faults(record.numbers, accepting=True)
+        ]
+        whole = {page.section: record for page, record in (old | records).items()}
+        if problems := problems or list(drift.narrow_claims(whole)):
             raise BuildError("\n".join(["nothing was accepted", *problems]))
-        old = {page: _old_baseline(project, page) for page in project.pages}
-        chaotic = _count_chaotic(old | {page: result.numbers for page, result in results.items()})
-        for page, result in results.items():
-            for change in (
-                drift.changes(page, old[page], result.numbers, chaotic) if old[page] else ()
-            ):
-                print(change)
-            _write_accepted(project, page, result, chaotic)
-    print(f"Accepted {sum(len(result.entries) for result in results.values())} results.")
+        hand_over(project, results)
+        for page, record in records.items():
+            for change in _changes(page, record, old) if old[page] != Record() else ():
+                print(f"{page.section}: {change}")
+            _write_accepted(
+                project, page, results[page], record, drift.count_chaotic(whole.values())
+            )
+    print(f"Accepted {sum(len(r.numbers) + len(r.marks) for r in records.values())} results.")
 
 
-def _old_baseline(project: Project, page: Page) -> Entries:
+def _old_record(page: Page) -> Record:
     try:
-        return project.baseline(page)
+        return baseline.accepted(page)
     except ValueError as error:  # accepting is how a damaged baseline is mended
         print(error)
-        return Entries()
+        return Record()
 
 
-def _write_accepted(project: Project, page: Page, result: Result, chaotic: int) -> None:
-    numbers, folder = result.numbers, project.root / "figures"
-    wanted = {folder / f"{page.section}-{name}.svg": svg for name, svg in result.figures()}
-    if numbers:
-        tolerances = {
-            name: drift.tolerance(entry, entry, chaotic) for name, entry in numbers.items()
-        }
-        wanted[project.baseline_path(page)] = to_csv(numbers, tolerances)
+def _write_accepted(
+    project: Project, page: Page, result: Result, record: Record, chaotic: int
+) -> None:
+    wanted: dict[Path, str] = {baseline.figure_path(page, n): svg for n, svg in result.figures()}
+    if record.numbers:
+        tolerances = {name: drift.tolerance(e, chaotic) for name, e in record.numbers.items()}
+        wanted[baseline.numbers_path(page)] = entries.to_csv(record.numbers, tolerances)
+    if record.marks:
+        wanted[baseline.marks_path(page)] = marks.to_csv(record.marks)
     for path, text in wanted.items():
         if not path.exists() or path.read_bytes() != text.encode():
             write_atomically(path, text)
             print(f"wrote {path.relative_to(project.root).as_posix()}")
-    for path in [*folder.glob(f"{page.section}-*.svg"), project.baseline_path(page)]:
+    owned = [baseline.numbers_path(page), baseline.marks_path(page)]
+    for path in [*baseline.committed_figures(page, project.pages), *owned]:
         if path not in wanted and path.exists():
             path.unlink()
             print(f"removed {path.relative_to(project.root).as_posix()}")

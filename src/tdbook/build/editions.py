@@ -1,121 +1,70 @@
-"""The files that Quarto needs for each edition: the site, the PDF and the EPUB."""
+"""The files that Quarto gets besides the book's own."""
 
-import copy
+import json
 import re
-from collections.abc import Mapping
-from pathlib import PurePosixPath
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
 
 import yaml
 
-from tdbook.build import assets, notebooks, references, tools
+from tdbook.build import references, support
 from tdbook.build.project import Project
-from tdbook.build.results import Result
-from tdbook.build.sources import Page
-from tdbook.build.stage import DRAFT_NOTICE, Filled
-from tdbook.entries import Entries
-from tdbook.files import write_atomically
+from tdbook.build.sources import Page, execute_options
 from tdbook.fingerprints import file_digest
+from tdbook.ipynb import markdown_cell, notebook_json
 
-PRINTED = {"typst": "pdf", "epub": "epub"}
-
-
-def _book_numbers(project: Project, results: Mapping[Page, Result]) -> Entries:
-    """This build's numbers and, for sections that it leaves out, the accepted ones."""
-    numbers = Entries()
-    for page in references.all_pages(project):
-        numbers |= results[page].numbers if page in results else project.baseline(page)
-    return numbers
+QUARTO = Path(__file__).parent / "quarto"
 
 
-def fill(project: Project, results: Mapping[Page, Result]) -> dict[Page, Filled]:
-    numbers, absent = _book_numbers(project, results), references.absent_names(project, results)
-    return {page: Filled(page, result, numbers, absent) for page, result in results.items()}
+def downloads(project: Project) -> dict[str, str]:
+    """The file that each printed format makes."""
+    name = project.config["book"].get("output-file", "book")
+    return {f: f"{name}.{support.PRINTED[f]}" for f in support.formats(project) if f != "html"}
 
 
-def _citations(project: Project) -> dict[str, str]:
-    if not (bibliography := project.config.get("bibliography")):
-        return {}
-    converted = project.work / f"bibliography-{file_digest(project.root / bibliography)}.json"
-    try:
-        return notebooks.citation_names(converted.read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        text = tools.run("quarto", "pandoc", bibliography, "--to", "csljson", folder=project.root)
-        write_atomically(converted, text)
-        return notebooks.citation_names(text)
+def _settings(project: Project, printed: bool) -> dict[str, Any]:
+    """What Quarto merges into `_quarto.yml`."""
+    course, own = project.course, project.config["book"]
+    book: dict[str, Any] = {"output-file": own.get("output-file", "book")}
+    settings = {
+        "book": book,
+        "engines": [{"path": str(QUARTO / "engine.js")}],
+        "filters": [{"path": str(QUARTO / "book.lua"), "at": "pre-ast"}],
+        # Named in full, so that Quarto need not start Python to look for it.
+        "jupyter": {"kernelspec": dict(name="python3", language="python", display_name="Python")},
+    }
+    if "warning" not in execute_options(project.config):  # warnings name files on this machine
+        settings["execute"] = {"warning": False}
+    if course.title:
+        book["title"] = re.sub(r"([^\w\s])", r"\\\1", course.title)  # text, not Markdown
+        settings["title-prefix"] = course.title  # for the browser's tab
+    if course.repository:
+        book["repo-url"] = course.repository
+    names = downloads(project).values() if printed and "downloads" not in own else ()
+    if links := [f"[{Path(name).suffix[1:].upper()}](</{name}>)" for name in names]:
+        book["sidebar"] = {"footer": f"Read offline: {' · '.join(links)}"}
+    return settings
 
 
-class Editions:
-    def __init__(self, project: Project, results: Mapping[Page, Result], printed: bool) -> None:
-        self.project, self.shared = project, assets.site_files(project)
-        self.printed = [name for name in PRINTED if printed and name in project.config["format"]]
-        if bibliography := project.config.get("bibliography"):
-            self.shared[bibliography] = (project.root / bibliography).read_bytes()
-        self.filled = fill(project, results)
+def shared_files(project: Project, built: Collection[Page], printed: bool) -> dict[str, bytes]:
+    unbuilt = [page for page in project.pages if page not in built]
+    present = {label for page in built for label in references.labels(page)}
+    names = references.absent_names([*project.dropped, *unbuilt])
+    absent = {
+        "labels": {label: words for label, words in names.items() if label not in present},
+        "files": {Path(page.path).name: True for page in project.dropped},
+        "filters": [file_digest(path) for path in sorted(QUARTO.iterdir())],  # to notice an edit
+    }
+    files = {
+        "_quarto.yml.local": yaml.safe_dump(_settings(project, printed)),
+        "_tdbook/absent.json": json.dumps(absent),
+    }
+    return {name: text.encode() for name, text in files.items()}
 
-    def files(self, edition: str) -> dict[str, bytes]:
-        files = {**self.shared, "_quarto.yml": self._config(edition).encode()}
-        for page in self.project.pages:
-            if filled := self.filled.get(page):
-                text = filled.markdown(edition, self._notice(page, edition))
-                files |= filled.files | self._pictures(page, text)
-            else:
-                text = (
-                    f"# {references.title(page)}\n\nThis section has not been built: run `make`.\n"
-                )
-            files[page.path] = text.encode()
-        return files
 
-    def downloads(self) -> dict[str, bytes]:
-        """The notebooks, by their path in the site."""
-        names = references.numbering(self.project) | _citations(self.project)
-        return {
-            f"notebooks/{page.name}.ipynb": notebooks.notebook(
-                filled, names, self.project.course.repository
-            )
-            for page, filled in self.filled.items()
-            if self._has_notebook(page)
-        }
-
-    def _has_notebook(self, page: Page) -> bool:
-        return any(cell.options.get("echo", True) for cell in page.cells)
-
-    def _pictures(self, page: Page, text: str) -> dict[str, bytes]:
-        """The author's own image files that a page shows."""
-        folder, root = PurePosixPath(page.path).parent, self.project.root
-        paths = [
-            (root / folder / name).resolve() for name in re.findall(r"!\[[^\]]*\]\(([^)]+)\)", text)
-        ]
-        return {
-            p.relative_to(root).as_posix(): p.read_bytes()
-            for p in paths
-            if p.is_file() and p.is_relative_to(root)
-        }
-
-    def _notice(self, page: Page, edition: str) -> str:
-        notice = DRAFT_NOTICE if self.project.settings.draft else ""
-        if edition == "html" and self._has_notebook(page):
-            path, up = f"notebooks/{page.name}.ipynb", "../" * page.path.count("/")
-            # Without the query, Quarto takes the notebook for a page that it failed to render.
-            links = f'<a href="{up}{path}?download" download>Download this notebook</a>'
-            if github := re.fullmatch("https://github.com/(.+)", self.project.course.repository):
-                colab = f"https://colab.research.google.com/github/{github[1]}/blob/gh-pages/{path}"
-                links += f' <a href="{colab}">Open in Colab</a>'
-            notice += f'\n```{{=html}}\n<p class="run-links">{links}</p>\n```\n'
-        return notice
-
-    def _config(self, edition: str) -> str:
-        config, course = copy.deepcopy(self.project.config), self.project.course
-        config["project"]["output-dir"] = "_book"
-        config["format"] = {edition: config["format"][edition]}
-        book = config["book"]
-        book["output-file"] = "book"
-        if course.title:
-            book["title"] = re.sub(r"([^\w\s])", r"\\\1", course.title)  # text, not Markdown
-            config["format"][edition]["title-prefix"] = course.title  # for the browser's tab
-        if course.repository:
-            book["repo-url"] = course.repository
-        if edition == "html" and self.printed:
-            kinds = [PRINTED[name] for name in self.printed]
-            links = " · ".join(f"[{kind.upper()}](/book.{kind})" for kind in kinds)
-            book.setdefault("sidebar", {})["footer"] = f"Read offline: {links}"
-        return yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+def placeholder(page: Page) -> bytes:
+    text = f"# {references.title(page)}\n\nThis section has not been built: run `make`.\n"
+    if page.path.endswith(".ipynb"):
+        text = notebook_json([markdown_cell(text)])
+    return text.encode()

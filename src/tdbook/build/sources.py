@@ -1,7 +1,11 @@
-"""A page's source, split into prose and code cells."""
+"""A page's source, with its includes, split into prose and code cells as Quarto splits it."""
 
+import ast
+import json
+import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,11 +14,21 @@ import yaml
 
 from tdbook.files import read_text
 
-_FENCED = re.compile(
-    r"^(?P<fence>`{3,})(?P<info>[^`\n]*)\n(?P<body>.*?)^(?P=fence)[ \t]*$", re.M | re.S
+CELL = re.compile(
+    r"^(?P<open>(?P<fence>[ \t]*`{3,})[ \t]*\{python(?:[ ,].*)?\}[ \t]*\n)"
+    r"(?P<body>(?:.*\n)*?)(?P<close>(?P=fence)[ \t]*$)",
+    re.M | re.I,
 )
-_OPTIONS = re.compile(r"\A(?:#\|.*\n)*")
-INLINE = re.compile(r"`\{python\}\s+([^`]+)`")
+_OPENING = r"(?mi)^[ \t]*`{3,}\s*\{python"
+_UNCLOSED = "a cell opens with ```{python} and closes with ```"
+_FENCED = r"^(?P<fence>[ \t]*`{3,})[^`\n]*\n.*?^(?P=fence)[ \t]*$"
+_CODE_OR_COMMENT = re.compile(rf"{_FENCED}|(?P<ticks>`+)[^`\n]+(?P=ticks)|<!--.*?-->", re.M | re.S)
+_OPTIONS = re.compile(r"\A(?:#\s*\|.*\n)*")
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*$", re.M | re.S)
+_INCLUDE = re.compile(r"""\s*\{\{< +include +["']?(.+?)["']? +>\}\}\s*""")
+_INLINE = re.compile(r"(?<!`)`\{python\}\s([^`]+)`")
+INHERITED = ("eval", "error", "echo", "include", "output", "fig-alt")
+LEDGER_NAMES = {"ledger", "recorded", "reproduction_table"}
 
 
 class BuildError(Exception):
@@ -35,17 +49,65 @@ class Cell:
     line: int  # of the first line of code
     code: str
     options: dict[str, Any]
+    commented: bool = False  # whether it lies in an HTML comment
 
     @property
     def needs_kernel(self) -> bool:
         """A `from-ledger` cell is evaluated later, from the ledger, or never if "skip"."""
-        return self.options.get("eval", True) and not self.options.get("from-ledger")
+        skipped = self.commented or self.options.get("from-ledger") or not self.code
+        return bool(self.options.get("eval", True)) and not skipped
+
+    @property
+    def may_fail(self) -> bool:
+        return bool(self.options.get("error"))
+
+    @property
+    def shows_code(self) -> bool:
+        return False not in (self.options.get("echo"), self.options.get("include"))
+
+    @property
+    def shows_output(self) -> bool:
+        return False not in (self.options.get("output"), self.options.get("include"))
+
+
+@dataclass(frozen=True)
+class Inline:
+    """An expression whose value stands in the prose."""
+
+    line: int
+    code: str
+    may_fail = False
+    shows_output = True
+
+    @cached_property
+    def needs_kernel(self) -> bool:
+        """One that reads only the ledger needs none, so editing the prose runs nothing."""
+        try:
+            names = {node.id for node in ast.walk(ast.parse(self.code)) if type(node) is ast.Name}
+        except SyntaxError:
+            return False  # evaluating it reports the error
+        return not (names and names <= LEDGER_NAMES)
+
+
+def execute_options(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Quarto takes the cells' defaults from the top level, from `execute` and from the format."""
+    formats = settings.get("format")
+    html = formats.get("html") if isinstance(formats, dict) else None
+    options = {key: value for key, value in settings.items() if key not in ("format", "execute")}
+    if isinstance(execute := settings.get("execute"), dict):
+        options |= execute
+    elif execute is False:
+        options["enabled"] = False
+    return options | (execute_options(html) if isinstance(html, dict) else {})
 
 
 @dataclass(frozen=True)
 class Page:
+    """Line numbers count from the top of `text`. `place` gives the file and line behind one."""
+
     root: Path
     path: str  # as _quarto.yml lists it
+    defaults: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     @property
     def name(self) -> str:
@@ -58,48 +120,131 @@ class Page:
         return number if number.isdigit() else self.name
 
     @cached_property
+    def _lines(self) -> list[tuple[str, str, str]]:
+        """Each line's text, file and place in that file."""
+        if self.path.endswith(".ipynb"):
+            return list(self._notebook_lines())
+        return list(self._included_lines(self.root / self.path, ()))
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(line for line, _, _ in self._lines)
+
+    @property
+    def files(self) -> set[str]:
+        """The page, and all that it includes."""
+        return {self.path, *(file for _, file, _ in self._lines)}
+
+    @cached_property
+    def front_matter(self) -> dict[str, Any]:
+        head = _FRONT_MATTER.match(self.text)
+        return self._yaml(head[1], 1, "the front matter is") if head else {}
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """The settings that hold for every cell."""
+        return {**self.defaults, **execute_options(self.front_matter)}
+
+    @cached_property
+    def _comments(self) -> list[range]:
+        found = _CODE_OR_COMMENT.finditer(self.text)
+        return [range(*match.span()) for match in found if match[0].startswith("<!--")]
+
+    @cached_property
     def blocks(self) -> list[Prose | Cell]:
-        text, done = read_text(self.root / self.path), 0
         blocks: list[Prose | Cell] = []
-        for match in _FENCED.finditer(text):
-            if match["info"].strip().lower() == "{python}":
-                blocks.append(Prose(text.count("\n", 0, done) + 1, text[done : match.start()]))
-                blocks.append(self._cell(match["body"], text.count("\n", 0, match.start()) + 2))
-                done = match.end()
-        blocks.append(Prose(text.count("\n", 0, done) + 1, text[done:]))
+        done = 0
+        for match in CELL.finditer(self.text):
+            blocks.append(Prose(self.line_at(done), self.text[done : match.start()]))
+            blocks.append(self._cell(match))
+            done = match.end()
+        blocks.append(Prose(self.line_at(done), self.text[done:]))
         for prose in (block for block in blocks if isinstance(block, Prose)):
-            if opened := re.search(r"^`{3,}\s*\{python", _FENCED.sub(_blank, prose.text), re.M):
-                raise self.error(
-                    prose.line_at(opened.start()),
-                    "a cell opens with ```{python} and closes with ```",
-                )
+            if opened := re.search(_OPENING, prose.text):
+                raise self.error(prose.line_at(opened.start()), _UNCLOSED)
         return blocks
+
+    @cached_property
+    def inline(self) -> list[Inline]:
+        in_cells = [range(*match.span()) for match in CELL.finditer(self.text)]
+        return [
+            Inline(self.line_at(match.start()), match[1].strip())
+            for match in _INLINE.finditer(self.text)
+            if not any(match.start() in span for span in self._comments + in_cells)
+        ]
 
     @property
     def cells(self) -> list[Cell]:
-        """The cells that run in a kernel."""
-        return [block for block in self.blocks if isinstance(block, Cell) and block.needs_kernel]
+        return [block for block in self.blocks if isinstance(block, Cell) and block.code]
+
+    @property
+    def steps(self) -> list[Cell | Inline]:
+        """What a kernel must run, in order."""
+        parts: list[Cell | Inline] = [*self.cells, *self.inline]
+        return sorted((part for part in parts if part.needs_kernel), key=lambda part: part.line)
 
     @property
     def prose(self) -> list[Prose]:
         return [block for block in self.blocks if isinstance(block, Prose)]
 
+    def line_at(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def place(self, line: int) -> str:
+        _, file, where = self._lines[min(line, len(self._lines)) - 1]
+        return file + where
+
     def error(self, line: int, message: str) -> BuildError:
-        return BuildError(f"{self.path}:{line}: {message}")
+        return BuildError(f"{self.place(line)}: {message}")
 
-    def _cell(self, body: str, line: int) -> Cell:
-        head = _OPTIONS.findall(body)[0]
+    def _included_lines(
+        self, path: Path, outer: tuple[Path, ...]
+    ) -> Iterator[tuple[str, str, str]]:
+        file = path.relative_to(self.root).as_posix()
+        for number, line in enumerate(read_text(path).split("\n"), 1):
+            if not (include := _INCLUDE.fullmatch(line)):
+                yield line, file, f":{number}"
+                continue
+            folder = self.root if include[1].startswith("/") else (self.root / self.path).parent
+            inner = Path(os.path.normpath(folder / include[1].lstrip("/")))
+            if not inner.is_file() or not inner.is_relative_to(self.root):
+                raise BuildError(f"{file}:{number}: the book has no file {include[1]} to include")
+            if inner in (*outer, path):
+                raise BuildError(f"{file}:{number}: {include[1]} includes itself")
+            yield from self._included_lines(inner, (*outer, path))
+
+    def _notebook_lines(self) -> Iterator[tuple[str, str, str]]:
         try:
-            options = dict(yaml.safe_load(re.sub(r"(?m)^#\| ?", "", head)) or {})
+            cells = json.loads(read_text(self.root / self.path))["cells"]
+            sources = [(c["cell_type"], "".join(c["source"]), c["metadata"]) for c in cells]
+        except (ValueError, KeyError, TypeError) as error:
+            raise BuildError(f"{self.path} is not a Jupyter notebook ({error})") from None
+        for number, (kind, source, metadata) in enumerate(sources, 1):
+            lines = source.split("\n")
+            if kind == "code":
+                kept = [key for key in ("eval", "error", "echo", "include") if key in metadata]
+                options = [f"#| {key}: {json.dumps(metadata[key])}" for key in kept]
+                lines = ["````````{python}", *options, *lines, "````````"]
+            yield from ((line, self.path, f", cell {number}") for line in [*lines, ""])
+
+    def _yaml(self, text: str, line: int, what: str) -> dict[str, Any]:
+        try:
+            return dict(yaml.safe_load(text) or {})
         except (yaml.YAMLError, ValueError, TypeError) as error:
-            raise self.error(line, f"the cell's #| options are not valid YAML: {error}") from None
-        return Cell(line + head.count("\n"), body[len(head) :].rstrip(), options)
+            raise self.error(line, f"{what} not valid YAML: {error}") from None
 
-
-def _blank(match: re.Match[str]) -> str:
-    return re.sub(r"[^\n]", " ", match[0])
+    def _cell(self, match: re.Match[str]) -> Cell:
+        line, indent = self.line_at(match.start("body")), match["fence"].rstrip("`")
+        body = re.sub(f"(?m)^{indent}", "", match["body"])
+        if match["fence"].count("`") == 3 and re.search(_OPENING, body):
+            raise self.error(line - 1, _UNCLOSED)
+        head = _OPTIONS.findall(body)[0]
+        own = self._yaml(re.sub(r"(?m)^#\s*\| ?", "", head), line, "the cell's #| options are")
+        shared = {k: v for k, v in self.options.items() if k in INHERITED}
+        commented = any(match.start() in span for span in self._comments)
+        return Cell(line + head.count("\n"), body[len(head) :].rstrip(), shared | own, commented)
 
 
 def without_code(text: str) -> str:
     """The text with code and comments blanked, so that offsets still hold."""
-    return re.sub(r"(`+)[^`]+\1|<!--.*?-->", _blank, _FENCED.sub(_blank, text), flags=re.S)
+    return _CODE_OR_COMMENT.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), text)

@@ -1,122 +1,149 @@
-"""A page with its results written in: Markdown and files that Quarto only has to typeset."""
+"""One edition's copy of the book under _build/, where Quarto renders as little as has changed."""
 
-import base64
-import html
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import partial
-from pathlib import PurePosixPath
-from typing import Any
+import contextlib
+import json
+import shutil
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from tdbook.build import references
-from tdbook.build.reproduction import reproduction_table
-from tdbook.build.results import Result, about
-from tdbook.build.sources import INLINE, Cell, Page, Prose
-from tdbook.entries import Entries, Entry
-from tdbook.fingerprints import digest
+from tdbook.build import assets, editions, outline, tools, troubles
+from tdbook.build.handover import has_notebook
+from tdbook.build.project import Project
+from tdbook.build.sources import BuildError, Page
+from tdbook.files import read_text, write_atomically
+from tdbook.fingerprints import content_digest, digest, file_digest
 
-DRAFT_NOTICE = """
-::: {.callout-warning title="Draft"}
-This page comes from a few short runs. Its numbers are rough and its claims are unchecked.
-:::
-"""
+MOST_PAGES_ALONE = 3  # past this, one render of the whole site is quicker
+WHOLE = ""
 
 
-def _valid_svg(svg: str) -> str:
-    """EPUB forbids Matplotlib's DOCTYPE, and the path without data that it draws for a space."""
-    return re.sub(r'<path (?![^>]*\bd=")', '<path d="" ', re.sub(r"<!DOCTYPE[^>]*>\n", "", svg))
+def files_in(folder: Path) -> dict[str, Path]:
+    return {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
 
 
-@dataclass
-class Filled:
-    """A page's source, with what it needs to fill in its inline values and its cells."""
+def digests(files: Mapping[str, Path]) -> dict[str, str]:
+    return {name: file_digest(path) for name, path in files.items()}
 
-    page: Page
-    result: Result
-    recorded: Entries  # the whole book's numbers
-    absent: Mapping[str, str]  # words for references to pages that are left out
-    files: dict[str, bytes] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self.names = {
-            "__builtins__": {},
-            "ledger": self.result.numbers,
-            "recorded": self.recorded,
-            "reproduction_table": partial(reproduction_table, root=self.page.root),
+class Stage:
+    """It remembers what it last rendered. `own` and `shared` are files to add to the book's."""
+
+    def __init__(
+        self,
+        project: Project,
+        edition: str,
+        own: Mapping[Page, Mapping[str, bytes]],
+        shared: Mapping[str, bytes],
+    ) -> None:
+        self.project, self.edition, self.own = project, edition, own
+        self.folder, self.record = project.work / edition, project.work / f"{edition}.json"
+        self.added = {**shared, **{n: c for files in own.values() for n, c in files.items()}}
+        known = project.files | {name: content_digest(c) for name, c in self.added.items()}
+        self.parts = {page.path: sorted({*page.files, *own[page]}) for page in project.pages}
+        in_pages = {name for names in self.parts.values() for name in names}
+        rest = {name: state for name, state in known.items() if name not in in_pages}
+        # A page rendered alone would leave behind a file that it no longer links to.
+        text = "".join(page.text for page in project.pages)
+        linked = [name for name in project.files if Path(name).name in text]
+        self.wanted = {WHOLE: digest(rest, linked, sorted(in_pages))}
+        self.wanted |= {
+            path: digest([known[n] for n in names]) for path, names in self.parts.items()
         }
-        self.outputs = {
-            cell.line: outputs
-            for cell, outputs in zip(self.page.cells, self.result.outputs, strict=True)
-        }
 
-    def evaluate(self, expression: str, line: int) -> str:
+    def output(self) -> dict[str, Path]:
+        return files_in(self.folder / "_book") | files_in(self.folder / "_slim")
+
+    def changed(self) -> list[str]:
+        """The pages to render again, and perhaps WHOLE."""
+        rendered = {}
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            record = json.loads(self.record.read_bytes())
+            if record["output"] == digest(digests(self.output())):
+                rendered = dict(record["sources"])
+        return [name for name, wanted in self.wanted.items() if rendered.get(name) != wanted]
+
+    def suits_pages_alone(self, changed: list[str]) -> bool:
+        return self.edition == "html" and WHOLE not in changed and len(changed) <= MOST_PAGES_ALONE
+
+    def render(self, changed: list[str]) -> None:
+        if not changed:
+            return
+        self.record.unlink(missing_ok=True)
+        alone = self._render_pages(changed) if self.suits_pages_alone(changed) else None
+        if not alone:
+            self._render_whole()
+        if self.edition == "html":
+            with ThreadPoolExecutor() as pool:
+                slimming = pool.submit(assets.slim, self.project, self.folder)
+                pages = [page for page in self.own if not alone or page.path in alone]
+                list(pool.map(self._write_notebook, pages))
+                slimming.result()
+        self._remember()
+
+    def _remember(self, unfinished: Collection[str] = ()) -> None:
+        sources = {name: state for name, state in self.wanted.items() if name not in unfinished}
+        record = {"sources": sources, "output": digest(digests(self.output()))}
+        write_atomically(self.record, json.dumps(record))
+
+    def _render_whole(self) -> None:
+        print(f"Rendering {self.edition}\n", end="", flush=True)  # one write, among threads
+        shutil.rmtree(self.folder, ignore_errors=True)
+        for name in {*self.project.files, *self.added}:
+            self._copy(name)
+        self._quarto(".")
+
+    def _render_pages(self, paths: list[str]) -> list[str] | None:
+        """These pages and those that refer to them, or None if that would not be enough."""
+        print(f"Rendering html: {', '.join(paths)}\n", end="", flush=True)
+        before, errors = outline.read(self.folder), {}
+        for path in paths:
+            stale = Path(self.folder, "_book", path)
+            shutil.rmtree(stale.with_name(f"{stale.stem}_files"), ignore_errors=True)
+            for name in self.parts[path]:
+                (self.folder / "_book" / name).unlink(missing_ok=True)
+                self._copy(name)
+        for path in paths:
+            try:
+                self._quarto(path)
+            except BuildError as error:  # it may refer to a new label on a page still to come
+                errors[path] = error
+        outdated = outline.outdated_pages(self.project, before, outline.read(self.folder))
+        if outdated is None or len(others := set(outdated) - {paths[-1]}) > MOST_PAGES_ALONE:
+            return None
+        for path in sorted(others):
+            errors.pop(path, None)
+            self._quarto(path)
+        if errors:
+            self._remember(unfinished=[*paths, *others])
+            raise next(iter(errors.values()))
+        return [*paths, *others]
+
+    def _copy(self, name: str) -> None:
+        source, target = self.project.root / name, self.folder / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if name in self.added:
+            target.write_bytes(self.added[name])
+        elif name == "_quarto.yml" or any(name in names for names in self.parts.values()):
+            target.write_bytes(read_text(source).encode())  # Quarto stumbles on a BOM
+        else:
+            shutil.copy(source, target)
+
+    def _quarto(self, target: str) -> None:
         try:
-            value = eval(expression, self.names)
-            if not isinstance(value, Entry | str | int):
-                raise TypeError(f"it gives a {type(value).__name__}, not a ledger entry or text")
-        except Exception as error:
-            raise self.page.error(line, f"cannot evaluate `{expression}`: {error}") from None
-        return f"{value:,}" if isinstance(value, int) else str(value)
+            tools.run("quarto", "render", target, "--to", self.edition, folder=self.folder)
+        except tools.ToolError as error:
+            raise troubles.explain(self.project, error.log.replace(f"{self.folder}/", "")) from None
 
-    def prose(self, block: Prose) -> str:
-        filled = INLINE.sub(lambda m: self.evaluate(m[1], block.line_at(m.start())), block.text)
-        return references.replace(filled, self.absent.get)
-
-    def markdown(self, edition: str, notice: str = "") -> str:
-        """The page for "html", "typst" or "epub", with a notice under its title."""
-        text = "".join(
-            self.prose(block) if isinstance(block, Prose) else self._cell(block, edition)
-            for block in self.page.blocks
-        )
-        return re.sub(r"(?m)^# .*\n", lambda title: title[0] + notice, text, count=1)
-
-    def _cell(self, cell: Cell, edition: str) -> str:
-        if cell.options.get("from-ledger") is True:
-            return self.evaluate(cell.code, cell.line)
-        parts = [self._output(cell, output, edition) for output in self.outputs.get(cell.line, [])]
-        listing = f"````python\n{cell.code}\n````"
-        if cell.options.get("echo", True) and cell.options.get("code-fold") in (False, "show"):
-            parts.insert(0, listing)
-        elif cell.options.get("echo", True) and edition == "html":
-            summary = html.escape(str(cell.options.get("code-summary", "Code")))
-            fold = f'```{{=html}}\n<details class="code-fold"><summary>{summary}</summary>\n```'
-            parts.insert(0, f"{fold}\n\n{listing}\n\n```{{=html}}\n</details>\n```")
-        return "\n" + "\n\n".join(filter(None, parts)) + "\n"
-
-    def _file(self, name: str, content: str | bytes) -> str:
-        """Keep a file beside the page, and give the path by which the page links to it."""
-        relative = f"assets/{self.page.section}-{name}"
-        data = content.encode() if isinstance(content, str) else content
-        self.files[str(PurePosixPath(self.page.path).parent / relative)] = data
-        return relative
-
-    def _output(self, cell: Cell, output: dict[str, Any], edition: str) -> str:
-        data, made = output.get("data", {}), about(output) or {}
-        alt = " ".join(str(cell.options.get("fig-alt", "")).replace('"', "'").split())
-        if "figure" in made:
-            if not alt:
-                raise self.page.error(
-                    cell.line, "a figure needs alt text: add `#| fig-alt:` to its cell"
-                )
-            path = self._file(f"{made['figure']}.svg", _valid_svg(data["image/svg+xml"]))
-            text = f'![]({path}){{.plot fig-alt="{alt}" width="100%"}}'
-            if made["csv"] and edition == "html":
-                table = self._file(f"{made['figure']}.csv", made["csv"])
-                text += f'\n\n[[Data (CSV)]({table}){{download=""}}]{{.figure-data}}'
-            return text
-        if "widget" in made:
-            if edition != "html":
-                return ""
-            path = self._file(f"{made['widget']}.json", made["json"])
-            link = f'<a href="{path}">The data of this interactive figure</a>'
-            holder = f'<div class="widget" data-widget="{made["widget"]}">{link}</div>'
-            return f"```{{=html}}\n{holder}\n```"
-        if "text/markdown" in data:
-            return data["text/markdown"]
-        if "image/png" in data:
-            picture = base64.b64decode(data["image/png"])
-            return f'![]({self._file(f"{digest(data)}.png", picture)}){{fig-alt="{alt}"}}'
-        if output.get("name") == "stderr":  # warnings name files on this machine
-            return ""
-        return f"````text\n{(output.get('text') or data.get('text/plain', '')).rstrip()}\n````"
+    def _write_notebook(self, page: Page) -> None:
+        """From the rendered page, so that it holds nothing which the page hides."""
+        path = self.folder / "_book/notebooks" / f"{page.name}.ipynb"
+        path.unlink(missing_ok=True)
+        if page.path in self.own[page] or not has_notebook(page):  # the first is a placeholder
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        html = Path(self.folder, "_book", page.path).with_suffix(".html")
+        options = ["--from=html+raw_html", "--wrap=none", f"--output={path}"]
+        options += [f"--lua-filter={editions.QUARTO / 'notebook.lua'}"]
+        options += [f"--metadata=repository:{self.project.course.repository}"]
+        tools.run("quarto", "pandoc", html.name, *options, folder=html.parent)

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from tdbook.build.sources import BuildError
@@ -12,6 +13,12 @@ _HOW_TO_GET = {
     "quarto": "Quarto 1.9 or later, from https://quarto.org or `conda install quarto`",
     **dict.fromkeys(("npm", "node"), "Node.js, from https://nodejs.org or `conda install nodejs`"),
 }
+
+
+class ToolError(BuildError):
+    def __init__(self, command: str, log: str) -> None:
+        super().__init__(f"`{command}` reported a problem:\n{log.strip()[-4000:]}")
+        self.log = log
 
 
 def require(program: str) -> str:
@@ -28,7 +35,8 @@ def run(program: str, *arguments: str, folder: Path) -> str:
     done = subprocess.run(
         [require(program), *arguments],
         cwd=folder,
-        env={**os.environ, "LC_ALL": "C.UTF-8"},  # under LANG=C, Pandoc fails on an accented path
+        # Under LANG=C, Pandoc fails on an accented path.
+        env={**os.environ, "LC_ALL": "C.UTF-8", "QUARTO_PYTHON": sys.executable},
         capture_output=True,
         encoding="utf-8",
         errors="replace",
@@ -36,7 +44,5 @@ def run(program: str, *arguments: str, folder: Path) -> str:
     )
     log = re.sub(r"\x1b\[[0-9;]*m", "", done.stdout + done.stderr)
     if done.returncode or program == "quarto" and re.search(r"\bWARN(ING)?\b", log):
-        raise BuildError(
-            f"`{program} {' '.join(arguments)}` reported a problem:\n{log.strip()[-4000:]}"
-        )
+        raise ToolError(" ".join([program, *arguments]), log)
     return done.stdout

@@ -1,9 +1,10 @@
 """Deep Q-learning in torch, with many independent runs stacked in each tensor."""
 
+from tdbook.deep.probes import probe
 from tdbook.deep.settings import ATARI_DQN, CHAPTER_DQN, DQN, PQN, rainbow
 from tdbook.deep.storage import load
 from tdbook.deep.trained import Agents
-from tdbook.deep.training import compare, count_weights, probe, random_returns, train
+from tdbook.deep.training import compare, count_weights, random_returns, train
 
 __all__ = [
     "train",

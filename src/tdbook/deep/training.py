@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from tdbook import checks, envs
+from tdbook import checks
 from tdbook.deep.copies import open_copies
 from tdbook.deep.experience import replay_slots
 from tdbook.deep.history import History
-from tdbook.deep.learner import Learner
-from tdbook.deep.loop import Job, Training, train_stack
+from tdbook.deep.loop import Job, train_stack
 from tdbook.deep.network import Network
 from tdbook.deep.randomness import WEIGHTS, Draws
 from tdbook.deep.replay import replay_bytes
@@ -23,10 +22,8 @@ from tdbook.runs import spread
 from tdbook.settings import workers
 from tdbook.streams import streams, uniforms
 
-PROBE_UPDATES = 20
 
-
-def _stack_size(space: Space, device: str) -> int:
+def stack_size(space: Space, device: str) -> int:
     """Never set by the number of workers: a stack's size can change its rounding."""
     large = math.prod(space.shape) > 1000
     return 1 if large else 32 if device == "cpu" else 1024
@@ -75,7 +72,7 @@ def compare(
             f"device {device!r} is not available: {str(error).splitlines()[0]}"
         ) from None
     space, task = describe(env), portable(env)
-    size = _stack_size(space, str(device))
+    size = stack_size(space, str(device))
     for agent in agents.values():
         _check(agent, space, steps, min(runs * len(agents), min(size, runs) * workers()))
     stacks = [range(first, min(first + size, runs)) for first in range(0, runs, size)]
@@ -127,34 +124,6 @@ def count_weights(env: Problem, agent: DQN | PQN) -> int:
     """The number of trainable weights in one run's network."""
     network = Network(Draws(0, range(1), WEIGHTS), agent, describe(env))
     return sum(weights.numel() for weights in network.parameters())
-
-
-def probe(agent: DQN | PQN, env: Problem | None = None) -> float:
-    """The agent's mean loss over 20 updates on fixed data, in double precision.
-
-    Actions are random, so the data does not depend on the network, and the schedules are shortened
-    so that all of them act. The result is the same on any machine, and moves if any rule changes.
-    """
-    problem = envs.cartpole(time_limit=15) if env is None else env
-    agent = agent.but(epsilon_start=1.0, epsilon_end=1.0)
-    if isinstance(agent, DQN):
-        shortened = {
-            "target_every": agent.target_every and 240,
-            "reset_every": agent.reset_every and 12,
-        }
-        agent = agent.but(warmup=200, update_every=4, updates=1, anneal=16, **shortened)
-        steps = 200 + 4 * PROBE_UPDATES
-    else:
-        agent = agent.but(envs=4, rollout=16, epochs=2, minibatches=2)
-        steps = 4 * 16 * PROBE_UPDATES // 4
-    training = Training(
-        Job(problem, describe(problem), agent, steps, range(1), 0, dtype=torch.float64)
-    )
-    if isinstance(agent, DQN) and agent.target_every:
-        # Until its one copy, an unrelated target network shows up any confusion of the two.
-        unrelated = Learner(agent, training.job.space, 1, range(1), dtype=torch.float64)
-        training.learner.target_network = unrelated.network
-    return float(np.nanmean(training.run().loss))
 
 
 def random_returns(env: Problem, *, episodes: int, seed: int = 0) -> np.ndarray:

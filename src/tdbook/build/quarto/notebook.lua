@@ -1,0 +1,100 @@
+-- A rendered page as a notebook: the code that the page shows becomes cells, and the rest Markdown.
+
+local cells, prose = pandoc.Blocks({}), pandoc.Blocks({})
+local cell_will_run = false -- and so make its outputs again
+
+local function has(element, class)
+  return element.classes ~= nil and element.classes:includes(class)
+end
+
+local function end_prose()
+  if #prose > 0 then
+    cells:insert(pandoc.Div(prose, { class = "cell markdown" }))
+    prose = pandoc.Blocks({})
+  end
+end
+
+local function add_code(text)
+  end_prose()
+  cells:insert(pandoc.Div(pandoc.CodeBlock(text, { class = "python" }), { class = "cell code" }))
+end
+
+local without_site = {
+  Span = function(span)
+    if has(span, "math") then
+      local formula = pandoc.utils.stringify(span):gsub("^\\[%(%[](.*)\\[%)%]]$", "%1")
+      return pandoc.Math(has(span, "display") and "DisplayMath" or "InlineMath", formula)
+    end
+    return has(span, "figure-data") and {} or span.content
+  end,
+  Link = function(link) -- the book's other pages are not beside a download
+    if link.target:match("%.ipynb%??%a*$") then
+      return {}
+    end
+    return link.target:match("^%a+:") and pandoc.Link(link.content, link.target) or link.content
+  end,
+  Image = function(image)
+    return pandoc.Image(image.caption, image.src, image.title)
+  end,
+  Header = function(header)
+    return pandoc.Header(header.level, header.content)
+  end,
+  CodeBlock = function(code)
+    local language = has(code, "sourceCode") and code.classes[2] or "text"
+    return pandoc.CodeBlock(code.text, { class = language })
+  end,
+  RawBlock = function(raw)
+    return (raw.text:match("^<script") or raw.text:match("^<style")) and {} or nil
+  end,
+  RawInline = function(raw)
+    return raw.text:match("^<script") and {} or nil
+  end,
+  Div = function(div)
+    if has(div, "code-copy-outer-scaffold") then
+      return div.content[1]
+    end
+    local hidden = has(div, "hidden") or has(div, "widget") or div.identifier == "refs"
+    return hidden and {} or nil
+  end,
+}
+
+local function is_empty(block)
+  local found = pandoc.utils.stringify(block):match("%S")
+  block:walk({ Image = function() found = true end })
+  return (block.t == "Para" or block.t == "Plain") and not found
+end
+
+local function add(blocks, never_run)
+  local in_fold = false
+  for _, block in ipairs(blocks) do
+    if has(block, "cell-code") and has(block.content[1], "python") and not never_run then
+      add_code(block.content[1].text)
+      cell_will_run = true
+    elseif has(block, "cell") then
+      add(block.content, not block.attributes.execution_count)
+      cell_will_run = false
+    elseif block.t == "Div" then
+      add(has(block, "cell-output") and cell_will_run and {} or block.content, never_run)
+    elseif block.t == "Figure" then
+      add(block.content .. block.caption.long, never_run)
+    elseif block.t == "RawBlock" and (in_fold or block.text:match('^<details.*"code%-fold"')) then
+      in_fold = block.text ~= "</details>"
+    elseif not in_fold and not is_empty(block) then
+      prose:insert(block.t == "Plain" and pandoc.Para(block.content) or block)
+    end
+  end
+end
+
+function Pandoc(page)
+  add(page.blocks:walk(without_site))
+  end_prose()
+  local repository = pandoc.utils.stringify(page.meta.repository or "")
+  if repository ~= "" then
+    local install = 'if not importlib.util.find_spec("tdbook"):\n    %pip install --quiet git+'
+    add_code("import importlib.util\n\n" .. install .. repository)
+    cells:insert(2, cells:remove())
+  end
+  local kernel = { name = "python3", display_name = "Python 3", language = "python" }
+  local jupyter = { kernelspec = kernel, language_info = { name = "python" } }
+  return pandoc.Pandoc(cells, { jupyter = jupyter })
+end

@@ -1,0 +1,1 @@
+course: Ordinary 101
