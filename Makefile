@@ -22,7 +22,7 @@ test: $(ENV) ## Run the linters, the type checker and the tests
 	$(RUN) python -m mypy
 	$(RUN) python -m pytest --quiet --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-check: $(ENV) ## Run what is stale, and fail if a number has drifted
+check: $(ENV) ## Run what is stale, and fail if anything shown has drifted
 	@$(RUN) tdbook check $(ONLY)
 
 accept: $(ENV) ## Rewrite data/baseline/ and figures/ from this run

@@ -51,30 +51,24 @@ def render(project: Project, results: Mapping[Page, Result], printed: bool, prev
     books = {Stage(project, e, own, shared): name for e, name in downloads.items() if printed}
     destination = preview_folder(project) if preview else project.root / "_book"
 
-    def publish() -> None:
-        write_atomically(marker := project.work / ".nojekyll", "")
-        made = {name: book.folder / "_book" / name for book, name in books.items()}
-        copies = {name: path for name, path in made.items() if not preview or path.exists()}
-        _publish(project, site.output() | copies | {marker.name: marker}, destination)
+    write_atomically(marker := project.work / ".nojekyll", "")
 
-    edited = site.changed()
-    if (
-        preview
-        or edited
-        and site.suits_pages_alone(edited)
-        and all(b.record.exists() for b in books)
-    ):
-        site.render(edited)  # an author sees an edit before the slower editions catch up
-        publish()
-        print("The site is up to date.", flush=True)
-        edited = []
-    if preview:
-        return
+    def publish(copies: Mapping[str, Path]) -> None:
+        _publish(project, site.output() | {marker.name: marker, **copies}, destination)
+
+    earlier = {name: project.root / "_book" / name for name in books.values()}
+    earlier, edited = (
+        {name: path for name, path in earlier.items() if path.exists()},
+        site.changed(),
+    )
     with ThreadPoolExecutor() as pool:
-        jobs = [
-            pool.submit(site.render, edited),
-            *(pool.submit(book.render, book.changed()) for book in books),
-        ]
+        jobs = [pool.submit(book.render, book.changed()) for book in books if not preview]
+        site.render(edited)
+        # An author sees an edit before the slower editions catch up.
+        if preview or edited and site.suits_pages_alone(edited) and len(earlier) == len(books):
+            publish(earlier)
+            print("The site is up to date.", flush=True)
     for job in jobs:
         job.result()
-    publish()
+    if not preview:
+        publish({name: book.folder / "_book" / name for book, name in books.items()})
