@@ -57,9 +57,7 @@ def test_a_chapter_run_and_saved_in_the_lab_is_unchanged(browser, chapter, tmp_p
     options += [f"--LabApp.workspaces_dir={tmp_path / '_build'}", "--expose-app-in-browser"]
     with serving(tmp_path, "lab", "--", *options) as address, browser.new_page() as page:
         page.goto(address.replace("/lab/tree/chapters", "/lab/tree/chapters/01-one.qmd"))
-        expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached(
-            timeout=60_000
-        )
+        page.get_by_role("button", name="(ipykernel) | Idle").wait_for(timeout=60_000)
 
         def run(command):
             page.evaluate("command => jupyterapp.commands.execute(command).then(() => 0)", command)
