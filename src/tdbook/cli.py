@@ -6,7 +6,7 @@ import signal
 import sys
 from pathlib import Path
 
-from tdbook.build.sources import BuildError
+from tdbook.build.errors import BuildError
 
 
 def _parser() -> argparse.ArgumentParser:

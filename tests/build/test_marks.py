@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tdbook import envs, exact, marks, plot, stats
-from tdbook.book import artists, outputs
+from tdbook import artists, envs, exact, marks, plot, stats
+from tdbook.book import outputs
 from tdbook.book.recording import Ledger
 from tdbook.build import drift
 from tdbook.build.baseline import Record

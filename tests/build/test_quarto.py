@@ -13,8 +13,8 @@ import pytest
 from nbclient import NotebookClient
 
 from tdbook.build import support
+from tdbook.build.errors import BuildError
 from tdbook.build.project import Project
-from tdbook.build.sources import BuildError
 
 ORDINARY = Path(__file__).parent / "ordinary"
 PAGES = ["index", "references"]
@@ -96,11 +96,13 @@ def test_all_that_an_ordinary_cell_shows_is_checked(ours):
     ours.edit("chapters/options.qmd", "2.5]", "2.6]")
     ours.edit("chapters/seven.txt", "7", "8")
     ours.edit("chapters/notebook.ipynb", "6 * 7", "6 * 8")
+    ours.edit("chapters/quiet.qmd", "[3, 5]", "[4, 5]")
     output = ours.run("check", fails=True)
     for problem in [
         "options: plot panel 1 line drifted",
         "options: output drifted: old numbers 0 to 2.5",
         "options: value of 2 * included drifted: old numbers 14, new numbers 16",
+        "quiet: saved saved.png panel 1 rectangle drifted",
         "notebook: output drifted: old numbers 42, new numbers 48",
     ]:
         assert problem in output

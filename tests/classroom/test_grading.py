@@ -8,7 +8,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from tdbook.build.sources import BuildError
+from tdbook.build.errors import BuildError
 from tdbook.classroom import handouts
 from tdbook.classroom.assignment import read_all
 from tdbook.classroom.grading import grade

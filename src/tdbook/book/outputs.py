@@ -15,8 +15,7 @@ from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tdbook import marks, stats
-from tdbook.book import artists
+from tdbook import artists, marks, stats
 from tdbook.book.recording import Ledger, ledger, slug
 from tdbook.entries import Entry, Quote
 from tdbook.markdown import pipe_table

@@ -69,8 +69,11 @@ def _foreign(output: dict[str, Any], name: str) -> marks.Mark:
 def _shown(page: Page, result: Result) -> Iterator[marks.Mark]:
     for step, outputs in zip(page.steps, result.outputs, strict=True):
         name = f"value of {step.code}" if isinstance(step, Inline) else "output"
-        for output in outputs if step.shows_output else ():
-            if (made := about(output)) is not None:
+        for output in outputs:
+            made = about(output)
+            if not step.shows_output and "saved" not in (made or {}):
+                continue
+            if made is not None:
                 yield from map(marks.Mark._make, made["marks"])
             elif output.get("name") != "stderr":  # warnings differ between machines
                 yield _foreign(output, name)

@@ -7,21 +7,18 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from tdbook import entries, marks
-from tdbook.build import baseline, drift, support, tools
+from tdbook.build import baseline, drift, support, tools, verdict
 from tdbook.build.baseline import Record
+from tdbook.build.errors import BuildError
 from tdbook.build.handover import hand_over
 from tdbook.build.project import Project
 from tdbook.build.render import render, restore_book
 from tdbook.build.results import Result, load_fresh
-from tdbook.build.sources import BuildError, Page
+from tdbook.build.sources import Page
 from tdbook.files import write_atomically
 from tdbook.settings import Settings
 
 MOST_LINES_IN_BUILD = 10
-FIRST_FORM = (
-    "The baseline is from tdbook 0.1, which kept no figures, tables or single runs. "
-    "Run `make accept` once to add them."
-)
 
 
 @contextlib.contextmanager
@@ -48,6 +45,7 @@ def _results(project: Project, pages: list[Page], *, strictly: bool) -> dict[Pag
         from tdbook.build.execute import execute  # slow to import, and often not needed
 
         fresh |= execute(project, stale)
+        del project.files  # a cell may have written one
     return {page: fresh[page] for page in pages}
 
 
@@ -60,28 +58,6 @@ def _accepted(project: Project) -> dict[Page, Record] | None:
     if project.settings != Settings():
         return None
     return {page: baseline.accepted(page) for page in project.pages}
-
-
-def _changes(page: Page, new: Record, accepted: Mapping[Page, Record]) -> Iterator[str]:
-    old, chaotic = accepted[page], drift.count_chaotic(accepted.values())
-    if not old.marks and any(record.first_form for record in accepted.values()):
-        known = entries.Entries.of(e for e in new.numbers.values() if e.name in old.numbers)
-        yield from drift.number_changes(old.numbers, known, chaotic)  # the rest is FIRST_FORM's
-    else:
-        yield from drift.number_changes(old.numbers, new.numbers, chaotic)
-        yield from drift.mark_changes(old, new)
-        committed = baseline.committed_figures(page, list(accepted))
-        yield from drift.figure_changes(old.marks, committed.values())
-
-
-def _problems(records: Mapping[Page, Record], accepted: Mapping[Page, Record] | None) -> list[str]:
-    problems = []
-    for page, new in records.items():
-        found = [*drift.faults(new.numbers), *(_changes(page, new, accepted) if accepted else ())]
-        problems += [f"{page.section}: {problem}" for problem in found]
-    if accepted and any(record.first_form for record in accepted.values()):
-        problems += [FIRST_FORM] * any(not accepted[page].marks for page in records)
-    return problems
 
 
 def build(
@@ -98,12 +74,12 @@ def build(
             if p not in pages and (result := load_fresh(project, p, strictly=False))
         }
         render(project, results | others, printed and not draft, preview)
-    problems = [] if draft else _problems(_records(results), accepted)
+    problems = [] if draft else verdict.problems(_records(results), accepted)
     for problem in problems[:MOST_LINES_IN_BUILD]:
         print(problem)
     if problems and accepted is None:
         print("The prose does not fit the results at this seed and scale.")
-    elif problems and problems != [FIRST_FORM]:
+    elif problems and problems != [verdict.FIRST_FORM]:
         print(f"Drift: {len(problems)} results differ from the baseline. The prose may not fit.")
         print("`make check` lists them all, and `make accept` makes them the baseline.")
     if not preview:
@@ -118,10 +94,10 @@ def check(project: Project, section: str | None = None) -> None:
     with _alone(project):
         accepted, results = _accepted(project), _results(project, pages, strictly=True)
     records = _records(results)
-    if problems := _problems(records, accepted):
+    if problems := verdict.problems(records, accepted):
         advice = ["Find the cause. If the change is meant, `make accept` records it."]
         raise BuildError(
-            "\n".join(["the check failed", *problems, *advice * (problems != [FIRST_FORM])])
+            "\n".join(["the check failed", *problems, *advice * (problems != [verdict.FIRST_FORM])])
         )
     hand_over(project, results)  # raises for a broken inline value
     kinds = [entry.kind for record in records.values() for entry in record.numbers.values()]
@@ -137,7 +113,7 @@ def check(project: Project, section: str | None = None) -> None:
     )
     if skipped:
         print(
-            f"Networks trained differently here, so {skipped} marks kept only their labels checked."
+            f"Networks trained differently here, so {skipped} more had only their labels checked."
         )
 
 
@@ -160,7 +136,7 @@ def accept(project: Project, section: str | None = None) -> None:
             raise BuildError("\n".join(["nothing was accepted", *problems]))
         hand_over(project, results)
         for page, record in records.items():
-            for change in _changes(page, record, old) if old[page] != Record() else ():
+            for change in verdict.changes(page, record, old) if old[page] != Record() else ():
                 print(f"{page.section}: {change}")
             _write_accepted(
                 project, page, results[page], record, drift.count_chaotic(whole.values())

@@ -16,8 +16,9 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 from tqdm import tqdm
 
 from tdbook.build import inputs, results
+from tdbook.build.errors import BuildError
 from tdbook.build.project import Project
-from tdbook.build.sources import BuildError, Cell, Inline, Page
+from tdbook.build.sources import Cell, Inline, Page
 from tdbook.files import write_atomically
 from tdbook.settings import workers
 

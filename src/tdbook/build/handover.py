@@ -79,7 +79,7 @@ class Handover:
         return self.outputs[id(inline)][-1] if inline.needs_kernel else self._from_ledger(inline)
 
     def _cell(self, cell: Cell) -> dict[str, Any]:
-        outputs = self.outputs.get(id(cell), [])
+        outputs = [o for o in self.outputs.get(id(cell), []) if "saved" not in (about(o) or {})]
         if cell.options.get("from-ledger") is True and not cell.commented:
             outputs = [self._from_ledger(cell)]
         made = [found for output in outputs if "figure" in (found := about(output) or {})]

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tdbook.build.sources import BuildError
+from tdbook.build.errors import BuildError
 from tdbook.fingerprints import LIBRARY
 
 # pyproject.toml puts the same names into the wheel, and a test keeps the two lists alike.

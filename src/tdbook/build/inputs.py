@@ -77,6 +77,8 @@ def witnessed(project: Project, page: Page, log: Path, started: float) -> dict[s
     for what, name in [*events, *(("read", name) for name in _named_files(project, page))]:
         if what == "written":
             written.add(name)
+            if (made := _label(project, name) or "").startswith("book:"):  # a page may show it
+                inputs[made] = state(project, made)
         elif what == "unseen":
             inputs[f"unseen:{name}"] = "never the same"
         elif what == "variable":

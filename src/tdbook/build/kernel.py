@@ -1,5 +1,6 @@
 """Runs inside a notebook's kernel, before its first cell and after its last."""
 
+import functools
 import json
 import os
 import runpy
@@ -9,15 +10,31 @@ from pathlib import Path
 from typing import Any
 
 from IPython import get_ipython
+from IPython.display import publish_display_data
+from matplotlib.figure import Figure
+
+from tdbook import artists
 
 WITNESS = Path(__file__).parent / "witness"
 
 
-def _described(figure: Any) -> tuple[dict, dict]:
-    from tdbook.book import artists
-
+def _described(figure: Figure) -> tuple[dict, dict]:
     figure.draw_without_rendering()
     return {}, {"tdbook": {"marks": artists.read(figure, "plot", "either")}}
+
+
+def _watch_saving() -> None:
+    """A figure that a cell saves to a file may be shown from there, so it is checked too."""
+    save = Figure.savefig
+
+    @functools.wraps(save)
+    def savefig(figure: Figure, target: Any, **options: Any) -> None:
+        save(figure, target, **options)
+        if isinstance(target, str | os.PathLike):
+            marks = artists.read(figure, f"saved {Path(target).name}", "either")
+            publish_display_data({}, {"tdbook": {"marks": marks, "saved": True}})
+
+    Figure.savefig = savefig  # type: ignore[method-assign, assignment]
 
 
 def start(log: str, width: float, height: float, dpi: float, kind: str) -> None:
@@ -26,8 +43,8 @@ def start(log: str, width: float, height: float, dpi: float, kind: str) -> None:
     assert shell is not None and shell.display_formatter is not None
     shell.config.InlineBackend.figure_formats = {kind}
     shell.config.InlineBackend.rc = {"figure.figsize": (width, height), "figure.dpi": dpi}
-    bundles = shell.display_formatter.mimebundle_formatter
-    bundles.for_type_by_name("matplotlib.figure", "Figure", _described)
+    shell.display_formatter.mimebundle_formatter.for_type(Figure, _described)
+    _watch_saving()
     os.environ["TDBOOK_WITNESS"] = log
     paths = [str(WITNESS), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

@@ -15,9 +15,10 @@ from typing import Any
 import nbformat
 from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
 
+from tdbook.build.errors import BuildError
 from tdbook.build.execute import kernel_variables
 from tdbook.build.project import Project
-from tdbook.build.sources import CELL, BuildError
+from tdbook.build.sources import CELL
 from tdbook.files import read_text, write_atomically
 from tdbook.ipynb import NotebookCell, code_cell, markdown_cell, notebook_json
 

@@ -13,9 +13,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+from tdbook.build.errors import BuildError
 from tdbook.build.project import Project, source_files
 from tdbook.build.render import preview_folder
-from tdbook.build.sources import BuildError
 from tdbook.fingerprints import stamp
 
 PORTS_TRIED = 20

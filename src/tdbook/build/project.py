@@ -11,7 +11,8 @@ from typing import Any
 
 import yaml
 
-from tdbook.build.sources import BuildError, Page, execute_options
+from tdbook.build.errors import BuildError
+from tdbook.build.sources import Page, execute_options
 from tdbook.course import read_course
 from tdbook.entries import Entries, read_csv
 from tdbook.files import read_text

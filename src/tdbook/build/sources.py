@@ -1,10 +1,8 @@
 """A page's source, with its includes, split into prose and code cells as Quarto splits it."""
 
 import ast
-import json
-import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +10,8 @@ from typing import Any
 
 import yaml
 
-from tdbook.files import read_text
+from tdbook.build.errors import BuildError
+from tdbook.build.lines import Line, read_page
 
 CELL = re.compile(
     r"^(?P<open>(?P<fence>[ \t]*`{3,})[ \t]*\{python(?:[ ,].*)?\}[ \t]*\n)"
@@ -25,14 +24,9 @@ _FENCED = r"^(?P<fence>[ \t]*`{3,})[^`\n]*\n.*?^(?P=fence)[ \t]*$"
 _CODE_OR_COMMENT = re.compile(rf"{_FENCED}|(?P<ticks>`+)[^`\n]+(?P=ticks)|<!--.*?-->", re.M | re.S)
 _OPTIONS = re.compile(r"\A(?:#\s*\|.*\n)*")
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)\n---[ \t]*$", re.M | re.S)
-_INCLUDE = re.compile(r"""\s*\{\{< +include +["']?(.+?)["']? +>\}\}\s*""")
 _INLINE = re.compile(r"(?<!`)`\{python\}\s([^`]+)`")
 INHERITED = ("eval", "error", "echo", "include", "output", "fig-alt")
 LEDGER_NAMES = {"ledger", "recorded", "reproduction_table"}
-
-
-class BuildError(Exception):
-    """A fault in the book or its tools, with a message for the person building it."""
 
 
 @dataclass(frozen=True)
@@ -120,20 +114,17 @@ class Page:
         return number if number.isdigit() else self.name
 
     @cached_property
-    def _lines(self) -> list[tuple[str, str, str]]:
-        """Each line's text, file and place in that file."""
-        if self.path.endswith(".ipynb"):
-            return list(self._notebook_lines())
-        return list(self._included_lines(self.root / self.path, ()))
+    def _lines(self) -> list[Line]:
+        return read_page(self.root, self.path)
 
     @cached_property
     def text(self) -> str:
-        return "\n".join(line for line, _, _ in self._lines)
+        return "\n".join(line.text for line in self._lines)
 
     @property
     def files(self) -> set[str]:
         """The page, and all that it includes."""
-        return {self.path, *(file for _, file, _ in self._lines)}
+        return {self.path, *(line.file for line in self._lines)}
 
     @cached_property
     def front_matter(self) -> dict[str, Any]:
@@ -191,41 +182,10 @@ class Page:
         return self.text.count("\n", 0, offset) + 1
 
     def place(self, line: int) -> str:
-        _, file, where = self._lines[min(line, len(self._lines)) - 1]
-        return file + where
+        return self._lines[min(line, len(self._lines)) - 1].place
 
     def error(self, line: int, message: str) -> BuildError:
         return BuildError(f"{self.place(line)}: {message}")
-
-    def _included_lines(
-        self, path: Path, outer: tuple[Path, ...]
-    ) -> Iterator[tuple[str, str, str]]:
-        file = path.relative_to(self.root).as_posix()
-        for number, line in enumerate(read_text(path).split("\n"), 1):
-            if not (include := _INCLUDE.fullmatch(line)):
-                yield line, file, f":{number}"
-                continue
-            folder = self.root if include[1].startswith("/") else (self.root / self.path).parent
-            inner = Path(os.path.normpath(folder / include[1].lstrip("/")))
-            if not inner.is_file() or not inner.is_relative_to(self.root):
-                raise BuildError(f"{file}:{number}: the book has no file {include[1]} to include")
-            if inner in (*outer, path):
-                raise BuildError(f"{file}:{number}: {include[1]} includes itself")
-            yield from self._included_lines(inner, (*outer, path))
-
-    def _notebook_lines(self) -> Iterator[tuple[str, str, str]]:
-        try:
-            cells = json.loads(read_text(self.root / self.path))["cells"]
-            sources = [(c["cell_type"], "".join(c["source"]), c["metadata"]) for c in cells]
-        except (ValueError, KeyError, TypeError) as error:
-            raise BuildError(f"{self.path} is not a Jupyter notebook ({error})") from None
-        for number, (kind, source, metadata) in enumerate(sources, 1):
-            lines = source.split("\n")
-            if kind == "code":
-                kept = [key for key in ("eval", "error", "echo", "include") if key in metadata]
-                options = [f"#| {key}: {json.dumps(metadata[key])}" for key in kept]
-                lines = ["````````{python}", *options, *lines, "````````"]
-            yield from ((line, self.path, f", cell {number}") for line in [*lines, ""])
 
     def _yaml(self, text: str, line: int, what: str) -> dict[str, Any]:
         try:

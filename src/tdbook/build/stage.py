@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tdbook.build import assets, editions, outline, tools, troubles
+from tdbook.build.errors import BuildError
 from tdbook.build.handover import has_notebook
 from tdbook.build.project import Project
-from tdbook.build.sources import BuildError, Page
+from tdbook.build.sources import Page
 from tdbook.files import read_text, write_atomically
 from tdbook.fingerprints import content_digest, digest, file_digest
 

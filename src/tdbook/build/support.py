@@ -2,8 +2,9 @@
 
 import re
 
+from tdbook.build.errors import BuildError
 from tdbook.build.project import Project
-from tdbook.build.sources import BuildError, Page, without_code
+from tdbook.build.sources import Page, without_code
 
 PRINTED = {"typst": "pdf", "pdf": "pdf", "epub": "epub", "docx": "docx"}  # and their suffixes
 _REFUSED_OPTIONS = ("ipynb-filters", "ipynb-shell-interactivity", "server", "knitr", "julia")

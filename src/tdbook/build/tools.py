@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tdbook.build.sources import BuildError
+from tdbook.build.errors import BuildError
 
 _HOW_TO_GET = {
     "quarto": "Quarto 1.9 or later, from https://quarto.org or `conda install quarto`",

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from tdbook.build.errors import BuildError
 from tdbook.build.project import Project
-from tdbook.build.sources import BuildError, Page, without_code
+from tdbook.build.sources import Page, without_code
 
 _UNKNOWN = {
     "cross reference": r"Unable to resolve crossref @([^\s]+)",

@@ -28,7 +28,7 @@ local without_site = {
     return has(span, "figure-data") and {} or span.content
   end,
   Link = function(link) -- the book's other pages are not beside a download
-    if link.target:match("%.ipynb%??%a*$") then
+    if link.target:match("%.ipynb%?download$") or link.target:match("/gh%-pages/notebooks/") then
       return {}
     end
     return link.target:match("^%a+:") and pandoc.Link(link.content, link.target) or link.content
