@@ -9,7 +9,7 @@ ifdef SEED
 export TDBOOK_SEED := $(SEED)
 endif
 
-.PHONY: book test check accept draft preview lab assignments test-browser bench tune mutants clean help
+.PHONY: book test check accept draft preview lab assignments test-browser test-versions bench tune mutants clean help
 
 book: $(ENV) ## Build the site, the PDF and the EPUB in _book/ (the default)
 	@$(RUN) tdbook build $(ONLY)
@@ -42,6 +42,9 @@ assignments: $(ENV) ## Write student notebooks and solutions to _assignments/
 
 test-browser: book .conda/.extra-browser ## Test the site in Chromium, which must be installed
 	$(RUN) python -m pytest --quiet tests/browser
+
+test-versions: $(ENV) ## Run the documented examples on the oldest and the newest dependencies allowed
+	$(RUN) python scripts/versions.py
 
 bench: .conda/.extra-bench ## Time the library beside its peers
 	$(RUN) python benchmarks/speed.py

@@ -17,7 +17,7 @@ from tdbook.build import baseline, drift
 from tdbook.build.execute import execute
 from tdbook.build.project import Project
 from tdbook.build.results import load_fresh
-from tdbook.entries import Entries, Entry
+from tdbook.records.entries import Entries, Entry
 
 TRIALS = 4000
 ACCEPTED = {page: baseline.accepted(page) for page in Project(Path()).pages}

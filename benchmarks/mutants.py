@@ -25,10 +25,11 @@ LIKELIEST = {
     "exact": ["exact"],
     "linear": ["linear"],
     "logs": ["offline"],
-    "prediction": ["rules", "importance", "schedules", "by_hand"],
-    "rules": ["losses", "layers", "network"],
-    "replay": ["replay"],
-    "training": ["deep/loop"],
+    "prediction": ["_rules", "importance", "schedules", "by_hand"],
+    "learner": ["deep/learner", "deep/targets"],
+    "rules": ["losses", "networks", "fused", "deep/settings"],
+    "replay": ["replay", "slots"],
+    "training": ["training/loop"],
 }
 
 PROBLEMS = {

@@ -1,4 +1,4 @@
-"""The same two jobs done in other ways: cliff Q-learning, and the source's DQN.
+"""The same jobs done in other ways: Q-learning from a table and from steps, and the source's DQN.
 
 Each function imports what it needs and returns a job. The job returns its mean late reward, so that
 the benchmark can show that every contender really learned.
@@ -41,6 +41,33 @@ def python_cliff(runs):
     return lambda: sum(map(run, range(runs))) / runs
 
 
+def python_steps(make, episodes):
+    """Q-learning on a Gymnasium environment, with a dictionary of lists."""
+
+    def run(seed):
+        env, rng, q, late = make(), random.Random(seed), {}, 0
+        actions = range(env.action_space.n)
+        env.reset(seed=seed)
+        for episode in range(episodes):
+            state, over = env.reset()[0], False
+            values = q.get(state) or q.setdefault(state, [0.0] * len(actions))
+            while not over:
+                if rng.random() < 0.1:
+                    action = rng.choice(actions)
+                else:
+                    top = max(values)
+                    action = rng.choice([a for a in actions if values[a] == top])
+                state, reward, terminated, truncated, _ = env.step(action)
+                following = q.get(state) or q.setdefault(state, [0.0] * len(actions))
+                target = reward if terminated else reward + max(following)
+                values[action] += 0.1 * (target - values[action])
+                values, over = following, terminated or truncated
+                late += reward * (episode >= episodes / 2)
+        return late / (episodes / 2)
+
+    return lambda runs: lambda: sum(map(run, range(runs))) / runs
+
+
 def stable_baselines(runs):
     import gymnasium as gym
     import numpy as np
@@ -69,46 +96,14 @@ def stable_baselines(runs):
 
 
 def plain_torch(runs):
-    import copy
-
     import gymnasium as gym
     import numpy as np
-    import torch
+
+    from tdbook.deep import plain
 
     def run(seed):
-        torch.manual_seed(seed)
-        env, rng = gym.make("CartPole-v1", max_episode_steps=200), np.random.default_rng(seed)
-        online = torch.nn.Sequential(
-            torch.nn.Linear(4, 128), torch.nn.ReLU(), torch.nn.Linear(128, 2)
-        )
-        target, optimizer = copy.deepcopy(online), torch.optim.Adam(online.parameters(), RATE)
-        buffer, state, returns = np.zeros((STEPS, 11), np.float32), env.reset(seed=seed)[0], [0]
-        for t in range(STEPS):
-            if rng.random() < max(0.02, 1 - 0.98 * 4 * t / STEPS):
-                action = int(rng.integers(2))
-            else:
-                with torch.no_grad():
-                    action = int(online(torch.from_numpy(state)).argmax())
-            following, reward, terminated, truncated, _ = env.step(action)
-            buffer[t], state = (*state, *following, action, reward, terminated), following
-            returns[-1] += reward
-            if terminated or truncated:
-                state = env.reset()[0]
-                returns.append(0)
-            if t >= WARMUP and t % 4 == 0:
-                batch = torch.from_numpy(buffer[rng.integers(t + 1, size=BATCH)])
-                before, after, actions, rewards, ends = batch.split([4, 4, 1, 1, 1], dim=1)
-                with torch.no_grad():
-                    value = target(after).gather(1, online(after).argmax(1, keepdim=True))
-                wanted = rewards + GAMMA * (1 - ends) * value
-                optimizer.zero_grad()
-                torch.nn.functional.huber_loss(
-                    online(before).gather(1, actions.long()), wanted
-                ).backward()
-                optimizer.step()
-            if t % 500 == 499:
-                target.load_state_dict(online.state_dict())
-        return np.mean(returns[-21:-1])
+        env = gym.make("CartPole-v1", max_episode_steps=200)
+        return np.mean(plain.dqn(env, 4, 2, STEPS, seed)[-20:])
 
     return lambda: np.mean([run(seed) for seed in range(runs)])
 

@@ -2,11 +2,12 @@
 
 Times leave out imports. Unless marked warm, they include all that a first call costs, such as
 compiling. Each is the median of three rounds, in which the contenders take turns. Holding a process
-to a core needs Linux or Windows.
+to a core needs Linux or Windows. CONTEST=words picks contests by their titles.
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -26,6 +27,50 @@ def our_cliff(runs):
     return lambda: (
         tabular.control(envs.cliff(), tabular.q_learning, **settings).returns[:, -100:].mean()
     )
+
+
+def blackjack():
+    import gymnasium as gym
+
+    return gym.make("Blackjack-v1")
+
+
+def corridor():
+    """An environment whose steps cost next to nothing, so that the learner's own cost shows."""
+    import gymnasium as gym
+
+    class Corridor(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(21), gym.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            self.cell = 0
+            return 0, {}
+
+        def step(self, action):
+            self.cell = max(self.cell + 2 * action - 1, 0)
+            return self.cell, -1.0, self.cell == 20, False, {}
+
+    return Corridor()
+
+
+def our_steps(make, episodes):
+    def prepare(runs):
+        from tdbook import tabular
+
+        settings = dict(alpha=0.1, epsilon=0.1, gamma=1.0, episodes=episodes, runs=runs)
+        return lambda: (
+            tabular.control(make, tabular.q_learning, **settings).returns[:, episodes // 2 :].mean()
+        )
+
+    return prepare
+
+
+def from_steps(make, episodes):
+    return [
+        ("Plain Python", warm(peers.python_steps(make, episodes)), 3, 1),
+        ("tdbook, warm", warm(our_steps(make, episodes)), 3, 1),
+        ("tdbook", our_steps(make, episodes), 3, 1),
+    ]
 
 
 def warm(prepare):
@@ -57,6 +102,8 @@ CONTESTS = {
         ("tdbook", our_cliff, 20_000, 1),
         ("tdbook", our_cliff, 1000, 1),
     ],
+    "Q-learning on Blackjack-v1": from_steps(blackjack, 10_000),
+    "Q-learning on a reader's corridor": from_steps(corridor, 30_000),
     "The source's DQN": [
         ("Stable-Baselines3, warm", warm(peers.stable_baselines), 3, 1),
         ("Plain torch, warm", warm(peers.plain_torch), 1, 1),
@@ -82,6 +129,8 @@ def time_one(contest, index):
 
 def main():
     for contest, entries in CONTESTS.items():
+        if not re.search(os.environ.get("CONTEST", ""), contest):
+            continue
         results = [[] for _ in entries]
         for index in tqdm(ROUNDS * [*range(len(entries))], leave=False, disable=None):
             output = subprocess.check_output([sys.executable, __file__, contest, str(index)])
@@ -91,7 +140,7 @@ def main():
         for (label, _, runs, _), rounds in zip(entries, results, strict=True):
             seconds, reward = median(rounds)
             shown = f"{seconds:.3g} s" if seconds > 0.05 else f"{1000 * seconds:.3g} ms"
-            print(f"| {label} | {runs:,} | {shown} | {yardstick / seconds:.1f}× | {reward:.0f} |")
+            print(f"| {label} | {runs:,} | {shown} | {yardstick / seconds:.1f}× | {reward:.3g} |")
 
 
 if __name__ == "__main__":

@@ -40,19 +40,20 @@ def main() -> None:
     stamp.write_text(wanted, encoding="utf-8")
 
 
-def create_environment() -> None:
+def run_conda(*arguments: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         found = filter(None, map(shutil.which, ["micromamba", "mamba", "conda"]))
         tool = next(found, None) or fetch_micromamba(Path(scratch))
-        print("Creating .conda/ from environment.yml. This takes a few minutes, once.", flush=True)
-        shutil.rmtree(PREFIX, ignore_errors=True)
-        create = [tool, "env", "create", "--yes", "--quiet", "--prefix", str(PREFIX)]
         # Without a root of its own, a temporary micromamba would keep its downloads beside itself.
         cache = {"MAMBA_ROOT_PREFIX": str(Path.home() / ".cache/tdbook-mamba")}
         variables = {**cache, **os.environ} if tool.startswith(scratch) else None
-        subprocess.run(
-            [*create, "--file", str(ROOT / "environment.yml")], check=True, env=variables
-        )
+        subprocess.run([tool, *arguments, "--yes", "--quiet"], check=True, env=variables)
+
+
+def create_environment() -> None:
+    print("Creating .conda/ from environment.yml. This takes a few minutes, once.", flush=True)
+    shutil.rmtree(PREFIX, ignore_errors=True)
+    run_conda("env", "create", "--prefix", str(PREFIX), "--file", str(ROOT / "environment.yml"))
     pip = [str(PREFIX / "bin/python"), "-m", "pip", "install", "--quiet", "--no-deps"]
     pip += ["--root-user-action=ignore"]
     subprocess.run([*pip, "--no-build-isolation", "--editable", str(ROOT)], check=True)

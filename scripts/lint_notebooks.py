@@ -6,12 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tdbook._core.files import read_text, write_atomically
+from tdbook._core.ipynb import code_cell, notebook_json
 from tdbook.build.project import Project
 from tdbook.build.sources import Page
 from tdbook.classroom import handouts
 from tdbook.classroom.assignment import read_all
-from tdbook.files import read_text, write_atomically
-from tdbook.ipynb import code_cell, notebook_json
 
 ROOT = Path(__file__).resolve().parent.parent
 

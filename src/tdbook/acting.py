@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tdbook.jit import compiled, inlined
-from tdbook.streams import integer, uniform
+from tdbook._core.jit import compiled, inlined
+from tdbook._core.streams import integer, uniform
 
 
 @inlined

@@ -1,8 +1,11 @@
 """Dynamic programming on a known model: the yardstick for every learner.
 
-A policy is an action for each state, a probability for each state and action, or None for the
-uniform one. In a table of action values an illegal action has -inf, and a state with no actions
-has zeros. With gamma = 1 the optimum is over policies that end, and a state that no episode
+A policy is None for the uniform one; an array with an action's number for each state, or a
+probability for each state and action; or a dictionary or function that takes a state to an action,
+or to {action: probability}. Arrays have a row for each state, and `mdp.table` labels them.
+
+In a table of action values an illegal action has -inf, and a state with no actions has
+zeros. With gamma = 1 the optimum is over policies that end, and a state that no episode
 reaches and from which none could end has the value NaN. Time limits play no part.
 """
 
@@ -10,12 +13,12 @@ from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
-from scipy.sparse.linalg import spsolve
 
-from tdbook import checks
-from tdbook.envs.mdp import FiniteMDP, reachable
+from tdbook._core import checks
+from tdbook.envs.graphs import Chain, discounted_sums, reachable
+from tdbook.envs.mdp import FiniteMDP
+from tdbook.envs.policies import Policy, probabilities
+from tdbook.envs.world import Finite
 
 __all__ = [
     "policy_v",
@@ -32,29 +35,8 @@ TIE = 1e-12  # action values closer than this, relatively, count as equal
 _SWEEPS_BETWEEN_SOLVES = 60
 
 
-def blank_q(mdp: FiniteMDP, initial: float = 0.0) -> np.ndarray:
+def blank_q(mdp: Finite, initial: float = 0.0) -> np.ndarray:
     return np.where(mdp.legal, initial, np.where(mdp.live, -np.inf, 0.0)[:, None])
-
-
-def probabilities(mdp: FiniteMDP, policy: ArrayLike | None, name: str = "policy") -> np.ndarray:
-    """Any form of policy as checked probabilities, (states, actions)."""
-    if policy is None:
-        return mdp.legal / np.maximum(mdp.legal.sum(axis=1, keepdims=True), 1)
-    table = np.asarray(policy, dtype=float)
-    if table.shape == (mdp.n_states,):
-        table = 1.0 * (table[:, None] == np.arange(mdp.n_actions))
-    if table.shape != mdp.legal.shape:
-        raise ValueError(
-            f"{name} must have shape ({mdp.n_states},) or {mdp.legal.shape}, got {table.shape}"
-        )
-    table = np.where(mdp.live[:, None], table, 0.0)
-    valid = np.isclose(table.sum(axis=1), 1) & ((table == 0) | (table > 0) & mdp.legal).all(axis=1)
-    for state in np.flatnonzero(mdp.live & ~valid)[:1]:
-        raise ValueError(
-            f"{name} must share a probability of 1 among the legal actions of "
-            f"{mdp.describe(state)}, got {table[state]}"
-        )
-    return table
 
 
 def epsilon_greedy(q: ArrayLike, epsilon: float) -> np.ndarray:
@@ -84,16 +66,14 @@ def backup(mdp: FiniteMDP, v: np.ndarray, gamma: float) -> np.ndarray:
 def _solve(mdp: FiniteMDP, policy: np.ndarray, gamma: float) -> np.ndarray:
     """Solve v = r + gamma P v, for the states where that has an answer."""
     chain, reward = mdp.chain(policy), (policy * mdp.expected_reward).sum(axis=1)
-    known = np.ones(mdp.n_states, bool)
-    if gamma == 1:
-        known = ~reachable(chain.T, mdp.live & ~mdp.can_end(policy))
-        chain = chain[known][:, known]
-    v = np.full(mdp.n_states, np.nan)
-    v[known] = spsolve((sparse.eye_array(chain.shape[0]) - gamma * chain).tocsc(), reward[known])
-    return v
+    if gamma == 1 and (endless := mdp.live & ~mdp.can_end(policy)).any():
+        unknown = reachable(chain.backwards(), endless)
+        rest = Chain(*(column[~unknown[chain.here]] for column in chain))
+        return np.where(unknown, np.nan, discounted_sums(rest, reward, gamma))
+    return discounted_sums(chain, reward, gamma)
 
 
-def policy_v(mdp: FiniteMDP, policy: ArrayLike | None = None, *, gamma: float) -> np.ndarray:
+def policy_v(mdp: FiniteMDP, policy: Policy = None, *, gamma: float) -> np.ndarray:
     """The value of each state under a policy."""
     table = probabilities(mdp, policy)
     if checks.fraction("gamma", gamma) == 1:
@@ -101,13 +81,13 @@ def policy_v(mdp: FiniteMDP, policy: ArrayLike | None = None, *, gamma: float) -
     return _solve(mdp, table, gamma)
 
 
-def policy_q(mdp: FiniteMDP, policy: ArrayLike | None = None, *, gamma: float) -> np.ndarray:
+def policy_q(mdp: FiniteMDP, policy: Policy = None, *, gamma: float) -> np.ndarray:
     """The value of each action under a policy, as (states, actions)."""
     return blank_q(mdp) + backup(mdp, policy_v(mdp, policy, gamma=gamma), gamma)
 
 
 def start_value(
-    mdp: FiniteMDP, policy: ArrayLike | None = None, *, gamma: float, horizon: int | None = None
+    mdp: FiniteMDP, policy: Policy = None, *, gamma: float, horizon: int | None = None
 ) -> float:
     """A policy's expected return from the start, over the first `horizon` steps if given."""
     if horizon is None:
@@ -122,6 +102,9 @@ def start_value(
 
 def _shortest_way_out(mdp: FiniteMDP) -> np.ndarray:
     """A first policy that heads for an end wherever there is one, by likely and cheap steps."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import dijkstra
+
     state, action = np.divmod(mdp.pair, mdp.n_actions)
     there = np.where(mdp.terminated, mdp.n_states, mdp.next_state)
     price = np.maximum(-mdp.expected_reward.ravel()[mdp.pair], 0)
@@ -148,10 +131,10 @@ def best_soft_q(mdp: FiniteMDP, epsilon: float, *, gamma: float) -> np.ndarray:
     for _ in range(100 + mdp.n_states):
         v = _solve(mdp, epsilon * uniform + (1 - epsilon) * probabilities(mdp, chosen), gamma)
         defined = np.isfinite(v) if defined is None else defined
-        for state in np.flatnonzero(defined & np.isnan(v))[:1]:
+        if (infinite := defined & np.isnan(v)).any():
             raise ValueError(
-                f"with gamma = 1 the value of {mdp.describe(state)} is infinite, since a loop "
-                "pays a positive reward: use gamma < 1"
+                f"with gamma = 1 the value of {mdp.describe(int(infinite.argmax()))} is infinite, "
+                "since a loop pays a positive reward: use gamma < 1"
             )
         # Changing only for a clear gain means that no policy comes twice, so this ends.
         margin = TIE * np.abs(v[defined]).max()

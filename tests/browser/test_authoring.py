@@ -84,6 +84,10 @@ def test_a_preview_finds_a_port_and_shows_a_failure_until_it_is_mended(browser, 
         failure = page.locator("#build-failure")
         expect(failure).to_contain_text("01-one.qmd:6: the cell failed", timeout=60_000)
         expect(failure).to_contain_text("<b>")
+        endless = "open('_build/begun', 'w'); __import__('time').sleep(999); print("
+        chapter.write_text(PAGE.replace("print(", endless))
+        while not (tmp_path / "_build/begun").exists():
+            page.wait_for_timeout(200)
         chapter.write_text(PAGE.replace("Words inside", "Mended"))
         expect(page.locator("main")).to_contain_text("Mended", timeout=60_000)
         expect(failure).to_have_count(0)

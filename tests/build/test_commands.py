@@ -7,14 +7,16 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from tdbook.fingerprints import LIBRARY
+from tdbook._core.fingerprints import LIBRARY
+from tdbook.build.handover import has_notebook
+from tdbook.build.sources import Page
 
 ONE, TWO = "chapters/01-one.qmd", "chapters/02-two.qmd"
 
 
 def test_nothing_changed_runs_nothing(book):
     assert book.run("build") == "The book is at _book/index.html\n"
-    assert "1 claims hold, and 2 numbers match" in book.run("check")
+    assert "Passed: 1 claim. 2 numbers" in book.run("check")
     assert "The mean is 2.00" in book.page("01-one")
 
 
@@ -98,7 +100,26 @@ def test_a_fault_names_its_place_and_leaves_the_last_book(book, old, new, messag
 @pytest.mark.parametrize("typed", ["2.00", "9", "12%", "twelve", '`{python} "2.00"`'])
 def test_a_number_typed_in_place_of_an_inline_value_fails(book, typed):
     book.edit(ONE, '`{python} ledger["one.mean"].to(2)`', typed)
-    assert "01: the prose quotes one.mean 0 times, not 1" in book.run("check", fails=True)
+    assert "01: the prose quotes one.mean.to(2) 0 times, not 1" in book.run("check", fails=True)
+
+
+def test_an_inline_value_that_shows_another_number_fails(book):
+    first, second = '`{python} ledger["one.mean"].to(2)`', "`{python} ledger['one.mean'].value`"
+    book.edit(ONE, first, f"{first} or {second}")
+    book.run("accept")
+    book.edit(ONE, '["one.mean"].to(2)', "[ 'one.mean' ].to( 2 )")
+    book.run("check")
+    book.edit(ONE, "[ 'one.mean' ].to( 2 )", '["one.mean"].runs')
+    assert "quotes one.mean.runs 1 time, not 0" in book.run("check", fails=True)
+    book.edit(ONE, f'`{{python}} ledger["one.mean"].runs` or {second}', f"{second} or {first}")
+    assert "in another order" in book.run("check", fails=True)
+
+
+def test_a_download_is_withheld_if_a_hidden_cell_may_change_what_follows(tmp_path):
+    for hidden, offered in [("xs.append(9)", False), ("xs = []", False), ("print(xs)", True)]:
+        cells = f"```{{python}}\nxs = [1]\n```\n\n```{{python}}\n#| echo: false\n{hidden}\n```\n"
+        (tmp_path / "a.qmd").write_text(cells)
+        assert has_notebook(Page(tmp_path, "a.qmd")) == offered
 
 
 def test_a_claim_whose_sign_flips_fails_however_slightly(book):

@@ -4,7 +4,7 @@ import pytest
 from tdbook import stats
 from tdbook.book.recording import Ledger
 from tdbook.build import chance, drift, reproduction
-from tdbook.entries import Entries, Entry, read_csv, to_csv
+from tdbook.records.entries import Entries, Entry, read_csv, to_csv
 
 
 def entry(kind, value, se=0.0, runs=32):

@@ -12,7 +12,7 @@ from tdbook.build.project import Project
 
 ONE = "chapters/01-one.qmd"
 STALLS = """import outer, pathlib, time
-from tdbook.runs import spread
+from tdbook._core.workers import spread
 
 def stall(_):
     pathlib.Path("started").touch()

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from tdbook._core.ipynb import code_cell, markdown_cell
 from tdbook.build.lab import to_cells, to_text
-from tdbook.ipynb import code_cell, markdown_cell
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("chapters/*.qmd"), *ROOT.glob("assignments/*/*.qmd")]

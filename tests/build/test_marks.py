@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tdbook import artists, envs, exact, marks, plot, stats
+from tdbook import envs, exact, plot, stats
 from tdbook.book import outputs
 from tdbook.book.recording import Ledger
 from tdbook.build import drift
 from tdbook.build.baseline import Record
-from tdbook.entries import Entries
+from tdbook.records import artists, marks
+from tdbook.records.entries import Entries
 
 X = np.arange(1.0, 301)
 Y = 50 + 40 * np.sin(X / 40)

@@ -103,7 +103,7 @@ def test_all_that_an_ordinary_cell_shows_is_checked(ours):
         "options: output drifted: old numbers 0 to 2.5",
         "options: value of 2 * included drifted: old numbers 14, new numbers 16",
         "quiet: saved saved.png panel 1 rectangle drifted",
-        "notebook: output drifted: old numbers 42, new numbers 48",
+        "notebook: output drifted: old numbers 42, new numbers 48, at chapters/notebook.ipynb",
     ]:
         assert problem in output
 

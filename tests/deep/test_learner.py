@@ -1,22 +1,28 @@
 import copy
 
+import gymnasium as gym
 import pytest
 import torch
 from torch import nn
 
 from tdbook import deep
-from tdbook.deep.learner import Learner
-from tdbook.deep.losses import Batch
-from tdbook.deep.network import shortcut
-from tdbook.deep.tasks import Space
+from tdbook.deep import plain
+from tdbook.deep.randomness import NOISE, WEIGHTS, Draws, Noise
+from tdbook.deep.targets import Transitions
+from tdbook.deep.tasks.spaces import Space
 
 SPACE = Space("vector", (4,), 3)
+
+
+def learner_for(agent, space=SPACE, runs=range(3)):
+    noise = Noise(Draws(0, runs, NOISE), torch.empty(0)) if agent.noisy else None
+    return agent.make_learner(agent.make_network(Draws(0, runs, WEIGHTS), space), noise)
 
 
 def random_batch(seed, runs=3):
     torch.manual_seed(seed)
     shape = (runs, 16)
-    return Batch(
+    return Transitions(
         torch.randn(*shape, 4),
         torch.randint(3, shape),
         3 * torch.randn(shape),
@@ -28,24 +34,22 @@ def random_batch(seed, runs=3):
 
 
 def as_plain(network, run):
-    plain = nn.Sequential(nn.Linear(4, 128), nn.ReLU(), nn.Linear(128, 3))
-    for theirs, ours in zip(plain.parameters(), network.parameters(), strict=True):
+    module = nn.Sequential(nn.Linear(4, 128), nn.ReLU(), nn.Linear(128, 3))
+    for theirs, ours in zip(module.parameters(), network.parameters(), strict=True):
         theirs.data = ours[run].detach().T.squeeze().clone()
-    return plain
+    return module
 
 
 @pytest.mark.parametrize(("double", "loss"), [(True, "huber"), (False, "squared")])
 def test_a_stacked_update_equals_a_plain_one(double, loss):
-    learner = Learner(
-        deep.CHAPTER_DQN.but(double=double, loss=loss, clip_norm=0.5), SPACE, 0, range(3)
-    )
+    learner = learner_for(deep.CHAPTER_DQN.but(double=double, loss=loss, clip_norm=0.5))
     online = as_plain(learner.network, 1)
     target, optimizer = copy.deepcopy(online), torch.optim.Adam(online.parameters(), lr=0.01)
     for seed in range(8):
         batch = random_batch(seed)
         ours, _ = learner.update(batch, 0.01)
         states, actions, rewards, _, terminated, following, weights = (
-            column[1] for column in batch
+            column[1] for column in batch[:-1]
         )
         best = (online if double else target)(following).argmax(dim=1)
         wanted = (rewards + 0.9 * ~terminated * target(following)[range(16), best]).detach()
@@ -65,11 +69,7 @@ def test_a_stacked_update_equals_a_plain_one(double, loss):
 
 
 def test_with_no_target_network_the_target_is_still_detached():
-    assert (
-        not Learner(deep.DQN(target_every=None), SPACE, 0, range(3))
-        .target(random_batch(0))
-        .requires_grad
-    )
+    assert not learner_for(deep.DQN(target_every=None)).target(random_batch(0)).requires_grad
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_with_no_target_network_the_target_is_still_detached():
 def test_one_runs_data_never_reaches_another(agent):
     outcomes = []
     for factor in (1, 50):
-        learner = Learner(agent.but(clip_norm=0.1), SPACE, 0, range(3))
+        learner = learner_for(agent.but(clip_norm=0.1))
         for seed in range(3):
             batch = random_batch(seed)
             batch.observations[0] *= factor
@@ -96,12 +96,12 @@ def test_one_runs_data_never_reaches_another(agent):
 
 
 def test_the_target_networks_noise_is_not_frozen():
-    learner = Learner(deep.DQN(noisy=True, double=False), SPACE, 0, range(3))
+    learner = learner_for(deep.DQN(noisy=True, double=False))
     assert not torch.equal(learner.target(random_batch(0)), learner.target(random_batch(0)))
 
 
 def test_inputs_are_standardized():
-    learner, batch = Learner(deep.DQN(), SPACE, 0, range(3)), random_batch(0)
+    learner, batch = learner_for(deep.DQN()), random_batch(0)
     batch.observations[..., 0] = 7
     batch.observations[..., 1:] = 5 + 100 * batch.observations[..., 1:]
     learner.update(batch, 0.01)
@@ -111,16 +111,60 @@ def test_inputs_are_standardized():
 
 
 def test_the_acting_shortcut_follows_the_network_as_it_learns():
-    learner = Learner(deep.DQN(), SPACE, 0, range(3))
-    quick, batch = shortcut(learner.network, 16), random_batch(0)
+    learner = learner_for(deep.DQN())
+    quick, batch = learner.network.shortcut(16), random_batch(0)
     learner.update(batch, 0.1)
-    learner.reset(keep=0.5)
+    learner.reset(learner_for(deep.DQN(), runs=range(3, 6)).network, keep=0.5)
     seen = batch.observations.numpy()
     assert quick(seen) == pytest.approx(learner.array_values(seen), abs=1e-5)
     assert all(
         a is b
         for a, b in zip(
-            learner.target_network.actions.fusable, learner.target_network.parameters(), strict=True
+            learner.target.network.actions.fusable, learner.target.network.parameters(), strict=True
         )
     )
-    assert shortcut(Learner(deep.DQN(dueling=True), SPACE, 0, range(3)).network, 16) is None
+    assert learner_for(deep.DQN(dueling=True)).network.shortcut(16) is None
+
+
+def test_the_plain_dqn_makes_the_stacked_agents_updates(monkeypatch):
+    """Give the stacked learner each batch that the plain loop draws, on the stacked schedule."""
+    agent, real_update, pairs = deep.CHAPTER_DQN, plain.update, []
+    learner = learner_for(agent, Space("vector", (4,), 2), range(1))
+
+    def both(online, target, optimizer, batch):
+        if not pairs:
+            for ours, theirs in zip(learner.network.parameters(), online.parameters(), strict=True):
+                ours.data.copy_(theirs.data.T if theirs.ndim == 2 else theirs.data)
+            learner.target.refresh()
+        column = {name: tensor[None].squeeze(-1) for name, tensor in batch.items()}
+        assert column["reward"].shape == (1, agent.batch)
+        stacked = Transitions(
+            column["state"],
+            column["action"].long(),
+            column["reward"],
+            torch.full((1, agent.batch), agent.gamma),
+            column["terminated"].bool(),
+            column["next_state"],
+        )
+        ours = learner.update(stacked, agent.learning_rate)[0].item()
+        learner.target.after_step(agent.first_update() + len(pairs) * agent.update_every)
+        pairs.append((ours, real_update(online, target, optimizer, batch)))
+
+    monkeypatch.setattr(plain, "update", both)
+    plain.dqn(gym.make("CartPole-v1"), 4, 2, steps=1700, seed=0)
+    ours, theirs = zip(*pairs, strict=True)
+    assert len(pairs) == (1700 - agent.warmup) // agent.update_every
+    assert ours == pytest.approx(theirs, rel=2e-3)
+
+
+def test_the_target_never_bootstraps_from_an_illegal_action():
+    learner, batch = learner_for(deep.DQN()), random_batch(0)
+    only_last = torch.tensor([False, False, True]).expand(3, 16, 3)
+    following = learner.values(batch.next_observations)[..., 2]
+    wanted = batch.rewards + 0.9 * ~batch.terminated * following
+    assert torch.allclose(learner.target(batch._replace(next_legal=only_last)), wanted)
+
+
+def test_nothing_on_the_device_needs_double_precision():
+    network = learner_for(deep.DQN()).network
+    assert {t.dtype for t in [*network.parameters(), *network.buffers()]} == {torch.float32}

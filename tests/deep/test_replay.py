@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from tdbook.deep.copies import FrameStack, GymCopies
+from tdbook._core.streams import streams
 from tdbook.deep.replay import Replay
-from tdbook.deep.tasks import Space
+from tdbook.deep.tasks.copies import FrameStack, GymCopies
+from tdbook.deep.tasks.making import describe
+from tdbook.deep.tasks.spaces import Space
 from tdbook.envs.simulator import Step
-from tdbook.streams import streams
 
 
 def filled(steps, slots=50, prioritized=False, frames=1, runs=1):
@@ -20,7 +21,8 @@ def filled(steps, slots=50, prioritized=False, frames=1, runs=1):
 
 
 def contents(replay, n=1, gamma=0.5):
-    _, before, _, *rest, after = (column[0].tolist() for column in replay.sample(500, n, gamma))
+    drawn = replay.sample(500, n, gamma)[:-1]
+    _, before, _, *rest, after = (column[0].tolist() for column in drawn)
     return set(zip(map(tuple, before), *rest, map(tuple, after), strict=True))
 
 
@@ -59,8 +61,21 @@ def test_sampling_follows_each_runs_own_priorities_and_reaches_the_newest():
     assert replay.top == pytest.approx([3, 1], abs=1e-5)
 
 
+@pytest.mark.parametrize("prioritized", [False, True])
+def test_an_interruption_adds_no_transition(prioritized):
+    replay = filled([(1, 1, False, False)], prioritized=prioritized)
+    replay.interrupt(np.full((1, 1), 5, np.float32))
+    step = Step(np.full((1, 1), 6, np.float32), np.full(1, 2.0), *np.zeros((2, 1), bool))
+    replay.add(np.ones(1, int), step, step.observation)
+    assert contents(replay, n=3) == {((0,), 1, 0.5, False, (1,)), ((5,), 2, 0.5, False, (6,))}
+
+
+def opened(make, copies):
+    return GymCopies(make, describe(make), streams(0, copies))
+
+
 def test_a_reset_adds_no_transition(counter):
-    copies = GymCopies(lambda: counter(length=2), streams(0, 3))
+    copies = opened(lambda: counter(length=2), 3)
     seen = [
         (copies.observation[0, 0], copies.step(np.zeros(3, int)).observation[0, 0])
         for _ in range(4)
@@ -69,8 +84,6 @@ def test_a_reset_adds_no_transition(counter):
 
 
 def test_a_stack_of_frames_does_not_mix_episodes(counter):
-    copies = FrameStack(
-        GymCopies(lambda: counter(length=2, shape=(3, 3), dtype=np.uint8), streams(0, 1)), 2
-    )
+    copies = FrameStack(opened(lambda: counter(length=2, shape=(3, 3), dtype=np.uint8), 1), 2)
     lasts = [copies.step(np.zeros(1, int)).observation[0, :, 0, 0].tolist() for _ in range(3)]
     assert lasts == [[0, 1], [1, 2], [0, 1]]

@@ -4,9 +4,11 @@ import pytest
 import torch
 
 from tdbook import deep
-from tdbook.deep import fused, layers, losses, network
+from tdbook.deep import losses, targets
+from tdbook.deep.fast import fused
+from tdbook.deep.networks import base, layers, standard
 from tdbook.deep.randomness import Draws, Noise
-from tdbook.deep.tasks import Space
+from tdbook.deep.tasks.spaces import Space
 
 T, YES, NO = torch.tensor, torch.tensor([True]), torch.tensor([False])
 
@@ -17,7 +19,7 @@ def test_a_target_bootstraps_unless_terminated():
 
 
 def q_lambda(lam, terminated=(False, False), truncated=(False, False), gamma=1.0):
-    return losses.lambda_returns(
+    return targets.lambda_returns(
         T([0.0, 0]), T(terminated), T(truncated), T([2.0, 10]), gamma, lam
     ).tolist()
 
@@ -34,14 +36,14 @@ def test_q_lambda():
     [(0.0, [0, 1, 0]), (0.25, [0, 0.75, 0.25]), (1.0, [0, 0, 1]), (-7.0, [1, 0, 0])],
 )
 def test_c51_keeps_all_its_mass(reward, wanted):
-    head = losses.head_for(deep.DQN(loss="c51", atoms=3, value_range=(-1, 1)), T(0.0))
+    head = deep.DQN(loss="c51", atoms=3, value_range=(-1, 1)).make_loss(T(0.0))
     assert head.target(T([reward]), T([0.9]), YES, T([[0.3, -1, 2]]))[0].tolist() == pytest.approx(
         wanted
     )
 
 
 def test_c51s_target_has_the_mean_of_the_usual_target():
-    head = losses.head_for(deep.DQN(loss="c51", atoms=11, value_range=(-10, 10)), T(0.0))
+    head = deep.DQN(loss="c51", atoms=11, value_range=(-10, 10)).make_loss(T(0.0))
     logits = torch.linspace(-1, 2, 11)[None]
     target = head.target(T([1.0]), T([0.5]), NO, logits)
     assert torch.allclose(target @ head.atoms, 1 + 0.5 * head.values(logits))
@@ -49,14 +51,14 @@ def test_c51s_target_has_the_mean_of_the_usual_target():
 
 
 def test_hl_gauss_keeps_the_mean_of_an_in_range_target():
-    head = losses.head_for(deep.DQN(loss="hl_gauss", atoms=21, value_range=(0, 100)), T(0.0))
-    targets = T([0, 0.4, 37.3, 50, 100])
-    masses = losses.hl_gauss(targets, head.edges)
+    head = deep.DQN(loss="hl_gauss", atoms=21, value_range=(0, 100)).make_loss(T(0.0))
+    wanted = T([0, 0.4, 37.3, 50, 100])
+    masses = losses.hl_gauss(wanted, head.edges)
     assert torch.allclose(masses.sum(-1), T(1.0)) and torch.allclose(
-        masses @ head.atoms, targets, atol=0.01
+        masses @ head.centres, wanted, atol=0.01
     )
     assert torch.allclose(
-        head.loss(masses, targets),
+        head(masses, wanted),
         torch.nn.functional.cross_entropy(masses, masses, reduction="none"),
     )
 
@@ -75,7 +77,7 @@ def test_schedules_do_not_compound():
 
 
 def test_dueling_centres_the_advantages():
-    assert network.duel(T([[[[5.0]]]]), T([[[[1.0], [3.0]]]])).flatten().tolist() == [4, 6]
+    assert standard.duel(T([[[[5.0]]]]), T([[[[1.0], [3.0]]]])).flatten().tolist() == [4, 6]
 
 
 def test_a_noisy_layer_is_the_papers_factorized_form():
@@ -99,7 +101,9 @@ def test_a_convolution_equals_torchs(stride):
 
 
 def test_the_nature_network_has_the_papers_size():
-    net = network.Network(Draws(0, range(1), 0), deep.ATARI_DQN, Space("image", (1, 84, 84), 6, 4))
+    net = standard.Standard(
+        Draws(0, range(1), 0), deep.ATARI_DQN, Space("image", (1, 84, 84), 6, 4)
+    )
     assert (
         sum(weights.numel() for weights in net.parameters())
         == 8224 + 32832 + 36928 + 1606144 + 3078
@@ -122,10 +126,10 @@ def test_soft_moe_weights_sum_to_one_and_one_expert_sees_the_mean_token():
 @pytest.mark.parametrize("keep", [0.0, 0.5])
 def test_a_reset_moves_toward_a_fresh_network(keep):
     old, net, fresh = (
-        network.Network(Draws(s, range(2), 0), deep.DQN(), Space("vector", (4,), 2))
+        standard.Standard(Draws(s, range(2), 0), deep.DQN(), Space("vector", (4,), 2))
         for s in (0, 0, 1)
     )
-    network.shrink_and_perturb(net, fresh, keep)
+    base.shrink_and_perturb(net, fresh, keep)
     kept = [keep, keep, 0, 0]  # the hidden layer's weight and bias, then the output layer's
     for share, *weights in zip(
         kept, net.parameters(), old.parameters(), fresh.parameters(), strict=True
@@ -134,7 +138,7 @@ def test_a_reset_moves_toward_a_fresh_network(keep):
 
 
 def test_dormant_units_are_counted():
-    assert network.dormant_share(T([[[0, 0.01, 1, 3], [0, 0.01, 3, 1]]])).tolist() == [0.5]
+    assert base.dormant_share(T([[[0, 0.01, 1, 3], [0, 0.01, 3, 1]]])).tolist() == [0.5]
 
 
 @pytest.mark.parametrize("sizes", [(32, 4, 64, 2), (37, 3, 21, 5)])

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from tdbook import deep, envs, exact
+from tdbook._core.fingerprints import LIBRARY
 from tdbook.book.studies import training_sources
 from tdbook.deep.history import episodes_of
-from tdbook.deep.learner import Learner
+from tdbook.deep.targets import Bootstrap
 
 SMALL = deep.DQN(hidden=(32,), batch=32, warmup=100, target_every=20, atoms=21, value_range=(0, 10))
 VARIANTS = {
@@ -42,8 +43,9 @@ def test_time_limits_are_bootstrapped_unless_told_otherwise(name, right, value):
 
 @pytest.mark.parametrize("runs", [1, 4])
 def test_intervals_do_not_change_with_the_number_of_runs(runs, monkeypatch):
-    copies = []
-    monkeypatch.setattr(Learner, "copy_to_target", lambda self: copies.append(self.updates))
+    copies, updates, target = [], [], Bootstrap.__call__
+    monkeypatch.setattr(Bootstrap, "__call__", lambda *given: updates.append(1) or target(*given))
+    monkeypatch.setattr(Bootstrap, "refresh", lambda self: copies.append(len(updates)))
     assert deep.train(envs.cartpole(), deep.CHAPTER_DQN, steps=2000, runs=runs).updates == 250
     assert copies == [0, 0, 125, 250]
 
@@ -211,12 +213,7 @@ def test_only_deep_imports_torch():
 
 
 def test_stored_agents_depend_on_all_the_code_that_trains_them():
-    library = training_sources()[0].parent
     loaded = {
-        path for path in modules_loaded_by("import tdbook.deep") if path.is_relative_to(library)
+        path for path in modules_loaded_by("import tdbook.deep") if path.is_relative_to(LIBRARY)
     }
-    assert {path.name for path in loaded - set(training_sources())} == {
-        "__init__.py",
-        "files.py",
-        "settings.py",
-    }
+    assert loaded - set(training_sources()) == {LIBRARY / "__init__.py"}

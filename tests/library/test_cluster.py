@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tdbook import deep, envs, tabular
-from tdbook.runs import spread
+from tdbook._core.workers import spread
 
 distributed = pytest.importorskip("distributed")
 
@@ -48,5 +48,5 @@ def test_losing_a_worker_loses_nothing(cluster, monkeypatch, tmp_path):
         return n * n
 
     monkeypatch.setenv("TDBOOK_CLUSTER", cluster)
-    assert list(spread(square, range(16), threads=True)) == [n * n for n in range(16)]
+    assert list(spread(square, range(16))) == [n * n for n in range(16)]
     assert int(death.read_text()) != os.getpid()

@@ -1,13 +1,14 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tdbook import acting, envs, exact, plot, stats, tabular
-from tdbook.streams import streams
-from tdbook.tabular import by_hand, one_step
-from tdbook.tabular.episodes import room_for
-from tdbook.tabular.loop import Agent, Memory
+from tdbook._core.streams import streams
+from tdbook.tabular import by_hand, double
+from tdbook.tabular.agent import Agent
 from tdbook.tabular.schedules import Rate
 
 mdps = st.builds(envs.random_mdp, st.integers(1, 6), st.integers(1, 3), st.integers(0, 999))
@@ -41,7 +42,7 @@ def test_the_targets_on_a_table_with_decoys():
     ]
     assert targets == pytest.approx([-51, -2, -3.3])
     assert (
-        one_step.double_target(np.array([1.0, 5]), np.array([4.0, 2]), 1.0, 0.5, streams(0, 1)[0])
+        double.double_target(np.array([1.0, 5]), np.array([4.0, 2]), 1.0, 0.5, streams(0, 1)[0])
         == 2
     )
 
@@ -83,15 +84,18 @@ def test_multi_step_credit_on_a_straight_road():
 
 
 METHODS = {
-    "q_learning": lambda mdp, **given: tabular.control(mdp, tabular.q_learning, **given),
-    "sarsa": lambda mdp, **given: tabular.control(mdp, tabular.sarsa, **given),
-    "expected": lambda mdp, **given: tabular.control(mdp, tabular.expected_sarsa, **given),
-    "double": tabular.double_q_learning,
-    "n_step": lambda mdp, **given: tabular.n_step_sarsa(mdp, n=3, **given),
-    "traces": lambda mdp, **given: tabular.sarsa_lambda(mdp, lam=0.7, **given),
-    "mc": tabular.mc_control,
-    "off_policy_mc": lambda mdp, alpha, **given: tabular.off_policy_mc_control(mdp, **given),
-    "curious": lambda mdp, **given: tabular.curious_q_learning(mdp, **given),
+    name: partial(tabular.control, method=method, **options)
+    for name, method, options in [
+        ("q_learning", tabular.q_learning, {}),
+        ("sarsa", tabular.sarsa, {}),
+        ("expected", tabular.expected_sarsa, {}),
+        ("double", tabular.double_q_learning, {}),
+        ("n_step", tabular.n_step_sarsa, {"n": 3}),
+        ("traces", tabular.sarsa_lambda, {"lam": 0.7}),
+        ("mc", tabular.mc_control, {}),
+        ("off_policy_mc", tabular.off_policy_mc_control, {}),
+        ("curious", tabular.curious_q_learning, {}),
+    ]
 }
 
 
@@ -117,12 +121,13 @@ def test_each_method_bootstraps_at_a_time_limit_and_not_at_a_terminal(name):
 
 def test_the_table_that_learns_chooses_and_the_other_judges():
     outcomes = [(0, 0, 1, 1, 0), (1, 0, 1, 1, 0, True), (1, 1, 1, 1, 0, True)]
-    world, found = envs.FiniteMDP(outcomes, start=0).world(max_steps=1), set()
+    mdp, found = envs.FiniteMDP(outcomes, start=0), set()
     for rng in streams(0, 20):
         q, tables = np.array([[0, -np.inf], [0, 0]]), np.zeros((4, 2, 2))
         tables[:2, 1] = [1, 5], [4, 2]
         agent = Agent(q, Rate(1.0, 0.0, q.copy()), Rate(0.0, 0.0, np.zeros(2)), 1.0, rng)
-        one_step.double_episode(world, agent, Memory(tables, np.ones(1), room_for(1), np.ones(1)))
+        with mdp.open(rng, max_steps=1) as world:
+            double.double_episode(world, agent, tuple(map(double.Half, tables[:2], tables[2:])))
         found.add(tuple(tables[:2, 0, 0]))
     assert found == {(2, 0), (0, 1)}
 
@@ -246,3 +251,24 @@ def test_results_come_tidy_and_draw_in_one_call():
         envs.gridworld("S.G"), exact.optimal_q(envs.gridworld("S.G"), 1)
     ).collections[-1]
     assert (arrows.U > 0).tolist() == [True, True]
+
+
+def test_the_released_keywords_still_work():
+    by_name = tabular.control(mdp=envs.cliff(), rule=tabular.sarsa, **SHORT)
+    assert np.array_equal(by_name.q, tabular.control(envs.cliff(), tabular.sarsa, **SHORT).q)
+
+
+@pytest.mark.parametrize(
+    ("q", "step", "message"),
+    [
+        (np.zeros((4, 2), int), (0, 1, 1.0, 1, False), "array of floats"),
+        (np.zeros((4, 2)), (0, 1, 1.0, 10**9, False), "next_state must be below 4"),
+        (np.zeros((4, 2)), (-1, 1, 1.0, 1, False), "state must be at least 0"),
+        (np.array([[0, -np.inf]]), (0, 1, 1.0, 0, True), "action 1 is illegal"),
+    ],
+)
+def test_an_update_by_hand_refuses_what_it_cannot_do(q, step, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        by_hand.update(q, tabular.q_learning, step, 0, alpha=0.5, gamma=0.9)
+    with pytest.raises(IndexError):
+        tabular.q_learning(q, 0.0, 10**9, 0, 0.0, 1.0)

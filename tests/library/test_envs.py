@@ -4,7 +4,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from scipy.stats import kstest
 
-from tdbook import envs, exact, streams, tabular
+from tdbook import envs, exact, tabular
+from tdbook._core import streams
 
 
 @pytest.mark.parametrize(

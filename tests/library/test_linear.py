@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tdbook import envs, linear, tabular
+from tdbook._core.jit import compiled
 from tdbook.envs.simulator import Simulator
-from tdbook.jit import compiled
 from tdbook.linear import tiles
 
 

@@ -99,9 +99,77 @@ def test_a_bad_log_names_the_column_and_row(log, message):
         ({"home": "walk"}, "state 'park'"),
         ({"home": "run", "park": "sit"}, "'run'"),
         ({"home": {"walk": 0.4}, "park": "sit"}, "sum to 1"),
-        ({"home": "walk", "park": "walk"}, "every ratio is 0"),
+        ({"home": "walk", "park": "walk"}, "action 'walk' in state 'park'"),
     ],
 )
 def test_a_policy_that_the_log_cannot_judge_is_refused(policy, message):
     with pytest.raises(ValueError, match=message):
         tabular.evaluate_log(read(), policy, gamma=1)
+
+
+def table(rows):
+    return pd.DataFrame(rows, columns=["state", "action", "reward", "next_state", "terminated"])
+
+
+@pytest.mark.parametrize("chance", [1.0, 0.999], ids=["never", "all but never"])
+def test_a_pair_that_was_never_logged_is_named(chance):
+    log = tabular.collect_log(envs.corridor(), [[0.5, 0.5], [0, 1], [0, 1], [0, 0]], episodes=99)
+    log.loc[log.state == 1, "behaviour_prob"] = chance
+    with pytest.raises(ValueError, match="action 0 in state 1"):
+        tabular.evaluate_log(log, {0: 1, 1: {0: 0.5, 1: 0.5}, 2: 1}, gamma=0.9)
+
+
+def test_a_pair_that_the_policy_cannot_reach_or_that_is_merely_rare_is_no_obstacle():
+    assert tabular.evaluate_log(read(), {"home": "sit", "park": "walk"}, gamma=1).weighted[0] == 3
+
+    def careful(hand):
+        return int(hand[0] < 17)
+
+    at_random = tabular.collect_log("Blackjack-v1", episodes=4000)
+    followed = tabular.collect_log("Blackjack-v1", careful, episodes=4000, seed=1)
+    a, b = (tabular.evaluate_log(log, careful, gamma=1).weighted for log in (at_random, followed))
+    assert abs(a.value - b.value) < 4 * np.hypot(a.se, b.se)
+
+
+def test_episodes_that_were_cut_short_are_refused_or_valued_over_a_horizon():
+    cliff = envs.cliff(time_limit=20)
+    log, uniform = tabular.collect_log(cliff, episodes=2000), np.full((48, 4), 0.25)
+    with pytest.raises(ValueError, match="cut short after 20 steps.*horizon=20"):
+        tabular.evaluate_log(log, uniform, gamma=1)
+    for horizon in (5, 20):
+        found = tabular.evaluate_log(log, uniform, gamma=1, horizon=horizon)
+        truth = exact.start_value(cliff, gamma=1, horizon=horizon)
+        assert abs(found.weighted.value - truth) < 4 * found.weighted.se
+        assert f"the first {horizon} steps" in str(found)
+    blind = tabular.evaluate_log(log.drop(columns="terminated"), uniform, gamma=1)
+    assert "the logged steps alone" in str(blind)
+
+
+@pytest.mark.parametrize("gamma", [0.9, 1])
+def test_steps_into_the_unknown_still_count_against_their_action(gamma):
+    rows = [("a", "gamble", 100, None, True), ("a", "safe", 1, None, True)]
+    rows += [("a", "gamble", -100, f"lost {i}", False) for i in range(99)]
+    found = tabular.offline_q_learning(table(rows), gamma=gamma)
+    assert found.policy.to_dict() == {"a": "safe"} and not found.q.loc["a", "gamble"] > -98
+
+
+def test_with_no_discount_the_policy_arrives():
+    road = envs.gridworld("S..G", step_reward=0, goal_reward=1)
+    found = tabular.offline_q_learning(tabular.collect_log(road, episodes=50), gamma=1)
+    assert found.policy.to_dict() == {0: 1, 1: 1, 2: 1}
+    idle = table([("a", "wait", 0, "a", False), ("a", "go", -1, None, True)])
+    with pytest.raises(ValueError, match="go round for ever"):
+        tabular.offline_q_learning(idle, gamma=1)
+
+
+def test_a_terminal_row_needs_no_next_state_and_an_accent_has_one_form():
+    numbers = table([(0, 0, 1, 1, False), (1, 0, 2, None, True)])
+    assert tabular.offline_q_learning(numbers, gamma=1).q[0].to_dict() == {0: 3, 1: 2}
+    with pytest.raises(ValueError, match="row 1: only a terminated step"):
+        tabular.offline_q_learning(numbers.assign(terminated=False), gamma=1)
+    log = read(
+        TEXT.replace("park", "caf\u00e9", 3).replace("park", "cafe\u0301").replace("end", "")
+    )
+    assert tabular.offline_q_learning(log, gamma=0.5).q.loc["home", "walk"] == 2.5
+    policy = {"home": "walk", "cafe\u0301": "sit"}
+    assert tabular.evaluate_log(log, policy, gamma=0.5).weighted.value == 2.5

@@ -15,11 +15,12 @@ from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tdbook import artists, marks, stats
+from tdbook import stats
+from tdbook._core.markdown import pipe_table
 from tdbook.book.recording import Ledger, ledger, slug
-from tdbook.entries import Entry, Quote
-from tdbook.markdown import pipe_table
 from tdbook.plot.marks import DRAWN, Series
+from tdbook.records import artists, marks
+from tdbook.records.entries import Entry, Quote
 
 
 def emit(content: dict[str, str], shown: Iterable[marks.Mark] = (), **about: Any) -> None:

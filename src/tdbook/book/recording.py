@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tdbook import stats
-from tdbook.entries import Entries, Entry
+from tdbook.records.entries import Entries, Entry
 
 
 def slug(text: object) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tdbook.settings import Settings
+from tdbook._core.settings import Settings
 
 _SETTINGS = Settings.read()
 SEED = _SETTINGS.seed

@@ -12,25 +12,24 @@ import torch
 from filelock import FileLock
 
 from tdbook import deep
+from tdbook._core.fingerprints import LIBRARY, digest, file_digest, platform
 from tdbook.book.recording import ledger, slug, trained
 from tdbook.book.sizes import SEED, run_count, step_count
-from tdbook.deep.probes import probe_stack
-from tdbook.deep.tasks import Problem, describe
-from tdbook.deep.training import stack_size
+from tdbook.deep.tasks.making import Problem, describe
+from tdbook.deep.training.many import stack_size
+from tdbook.deep.training.probes import probe_stack
 from tdbook.envs.simulator import Simulator
-from tdbook.fingerprints import LIBRARY, digest, file_digest, platform
 
 Named = Mapping[str, deep.DQN | deep.PQN]
 
 TUNING_SEED, TUNING_RUNS = 1000, 8
 LEARNING_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
-_SHARED = ("acting.py", "checks.py", "jit.py", "runs.py", "streams.py")
 
 
 def training_sources() -> list[Path]:
     """The library files that can change what an agent learns. A test checks the list."""
-    folders = [*LIBRARY.glob("deep/*.py"), *LIBRARY.glob("envs/*.py")]
-    return sorted([*folders, *(LIBRARY / name for name in _SHARED)])
+    folders = (LIBRARY.glob(f"{folder}/**/*.py") for folder in ("_core", "deep", "envs"))
+    return sorted([LIBRARY / "acting.py", *(path for folder in folders for path in folder)])
 
 
 _CODE = digest([file_digest(path) for path in training_sources()], platform())
@@ -49,11 +48,16 @@ def _in_full(env: Problem) -> list[object] | None:
     return [f"{p.__module__}.{p.__qualname__}" if callable(p) else repr(p) for p in parts]
 
 
+def _all_ours(agent: deep.DQN | deep.PQN) -> bool:
+    return type(agent) in (deep.DQN, deep.PQN) and not (agent.network or callable(agent.loss))
+
+
 def _train_or_load(
     env: Problem, agents: Named, steps: int, runs: int, seed: int, kept: list[int]
 ) -> dict[str, deep.Agents]:
     options: dict = {"steps": steps, "runs": runs, "seed": seed, "snapshots": kept}
-    if "TDBOOK_CACHE" not in os.environ or not (problem := _in_full(env)):
+    known = all(map(_all_ours, agents.values())) and (problem := _in_full(env))
+    if "TDBOOK_CACHE" not in os.environ or not known:
         return deep.compare(env, agents, **options)
     folder = Path(os.environ["TDBOOK_CACHE"])
     folder.mkdir(parents=True, exist_ok=True)

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
+from tdbook._core.files import write_atomically
+from tdbook._core.fingerprints import file_digest
 from tdbook.build.project import Project
 from tdbook.build.tools import run
-from tdbook.files import write_atomically
-from tdbook.fingerprints import file_digest
 
 _KATEX = ("katex.min.js", "katex.min.css", "fonts/*.woff2")
 _CREDITED = ("katex", "d3", "@observablehq/plot")

@@ -1,5 +1,7 @@
 """What is held against the next run: a page's numbers, its marks and its committed figures."""
 
+import ast
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -7,14 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tdbook import entries, marks
+from tdbook._core.files import read_text
+from tdbook._core.fingerprints import digest
 from tdbook.build.results import Result, about
 from tdbook.build.sources import Cell, Inline, Page
-from tdbook.entries import Entries
-from tdbook.files import read_text
-from tdbook.fingerprints import digest
-from tdbook.marks import Marks
+from tdbook.records import entries, marks
+from tdbook.records.entries import Entries
+from tdbook.records.marks import Marks
 
+ORDER = "order of quotes"
 _TEXTS = ("text/markdown", "text/html", "text/latex")
 _NEVER_THE_SAME = re.compile(r"0x[0-9a-f]{6,}|[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}")
 _TAG = re.compile(r"<style.*?</style>|</?[a-zA-Z][^>]*>", re.S)
@@ -24,6 +27,7 @@ _TAG = re.compile(r"<style.*?</style>|</?[a-zA-Z][^>]*>", re.S)
 class Record:
     numbers: Entries = field(default_factory=Entries)
     marks: Marks = field(default_factory=dict)
+    places: dict[str, str] = field(default_factory=dict, compare=False)  # of marks, in the source
     first_form: bool = False  # written by tdbook 0.1, which kept no marks and no runs
 
 
@@ -66,7 +70,8 @@ def _foreign(output: dict[str, Any], name: str) -> marks.Mark:
     return marks.of_text(name, _NEVER_THE_SAME.sub("", text), "either")
 
 
-def _shown(page: Page, result: Result) -> Iterator[marks.Mark]:
+def _shown(page: Page, result: Result) -> Iterator[tuple[marks.Mark, str]]:
+    """Each mark, and the place of its cell if its name does not say where it is."""
     for step, outputs in zip(page.steps, result.outputs, strict=True):
         name = f"value of {step.code}" if isinstance(step, Inline) else "output"
         for output in outputs:
@@ -74,18 +79,26 @@ def _shown(page: Page, result: Result) -> Iterator[marks.Mark]:
             if not step.shows_output and "saved" not in (made or {}):
                 continue
             if made is not None:
-                yield from map(marks.Mark._make, made["marks"])
+                yield from ((marks.Mark._make(row), "") for row in made["marks"])
             elif output.get("name") != "stderr":  # warnings differ between machines
-                yield _foreign(output, name)
+                yield _foreign(output, name), page.place(step.line)
+
+
+def _brief(code: str) -> str:
+    """`ledger["a"].to(2)` as a.to(2), however it is spaced and quoted."""
+    with contextlib.suppress(SyntaxError):  # which evaluating it will report
+        code = ast.unparse(ast.parse(code))
+    return re.sub(r"""\w+\[["']([^"']*)["']\]""", r"\1", code)
 
 
 def _quotes(page: Page) -> Iterator[marks.Mark]:
-    """How often the page reads each entry, so that a typed number cannot take one's place."""
+    """How the page reads the ledger, so that no typed number or other entry takes one's place."""
     tables: list[Cell | Inline] = [c for c in page.cells if c.options.get("from-ledger") is True]
-    reads = [part.code for part in [*tables, *page.inline] if not part.needs_kernel]
-    names = (name for code in reads for name in re.findall(r"""["'](.+?)["']""", code) or [code])
+    names = [_brief(part.code) for part in [*tables, *page.inline] if not part.needs_kernel]
     for name, times in sorted(Counter(names).items()):
         yield marks.Mark(f"quotes {name}", "quote", "", checksum=times)
+    if len(set(names)) > 1:
+        yield marks.Mark(ORDER, "quote", f"order {digest(names)[:12]}")
 
 
 def _file_mark(path: Path, svg: str) -> marks.Mark:
@@ -94,8 +107,10 @@ def _file_mark(path: Path, svg: str) -> marks.Mark:
 
 def of_run(page: Page, result: Result) -> Record:
     files = [_file_mark(figure_path(page, name), svg) for name, svg in result.figures()]
-    found = marks.by_name([*_shown(page, result), *_quotes(page), *files])
-    return Record(_compared(result.numbers), found)
+    shown = list(_shown(page, result))
+    found = marks.by_name([*(mark for mark, _ in shown), *_quotes(page), *files])
+    places = {name: place for name, (_, place) in zip(found, shown, strict=False) if place}
+    return Record(_compared(result.numbers), found, places)
 
 
 def committed_figures(page: Page, others: list[Page]) -> dict[Path, marks.Mark]:

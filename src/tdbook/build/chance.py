@@ -7,7 +7,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from tdbook.entries import Entry
+from tdbook.records.entries import Entry
 
 # A correct book may fail once in 100. The rest of that allows for skewed runs, and for curves.
 MEAN_ALARMS, CLAIM_ALARMS = 0.001, 0.003  # each for the whole book

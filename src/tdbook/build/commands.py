@@ -6,7 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tdbook import entries, marks
+from tdbook._core.files import write_atomically
+from tdbook._core.settings import Settings
 from tdbook.build import baseline, drift, support, tools, verdict
 from tdbook.build.baseline import Record
 from tdbook.build.errors import BuildError
@@ -15,8 +16,7 @@ from tdbook.build.project import Project
 from tdbook.build.render import render, restore_book
 from tdbook.build.results import Result, load_fresh
 from tdbook.build.sources import Page
-from tdbook.files import write_atomically
-from tdbook.settings import Settings
+from tdbook.records import entries, marks
 
 MOST_LINES_IN_BUILD = 10
 
@@ -49,6 +49,10 @@ def _results(project: Project, pages: list[Page], *, strictly: bool) -> dict[Pag
     return {page: fresh[page] for page in pages}
 
 
+def _many(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
 def _records(results: Mapping[Page, Result]) -> dict[Page, Record]:
     return {page: baseline.of_run(page, result) for page, result in results.items()}
 
@@ -75,12 +79,15 @@ def build(
         }
         render(project, results | others, printed and not draft, preview)
     problems = [] if draft else verdict.problems(_records(results), accepted)
+    if problems and accepted and all(record == Record() for record in accepted.values()):
+        problems = verdict.problems(_records(results), None)
+        print("There is no baseline yet: `make accept`, or `tdbook accept`, records one.")
     for problem in problems[:MOST_LINES_IN_BUILD]:
         print(problem)
     if problems and accepted is None:
         print("The prose does not fit the results at this seed and scale.")
     elif problems and problems != [verdict.FIRST_FORM]:
-        print(f"Drift: {len(problems)} results differ from the baseline. The prose may not fit.")
+        print(f"Drift: {_many(len(problems), 'change')} from the baseline. The prose may not fit.")
         print("`make check` lists them all, and `make accept` makes them the baseline.")
     if not preview:
         print(f"The {'draft' if draft else 'book'} is at _book/index.html")
@@ -103,13 +110,15 @@ def check(project: Project, section: str | None = None) -> None:
     kinds = [entry.kind for record in records.values() for entry in record.numbers.values()]
     claims = kinds.count("claim") + kinds.count("fact")
     if accepted is None:
-        print(f"{claims} claims hold, and numbers are not compared at another seed or scale.")
+        print(
+            f"Passed: {_many(claims, 'claim')}. Numbers are not compared at another seed or scale."
+        )
         return
     skipped = sum(drift.uncompared(accepted[page], record) for page, record in records.items())
     shown = sum(len(record.marks) for record in records.values()) - skipped
     print(
-        f"{claims} claims hold, and {len(kinds) - claims} numbers match the baseline, "
-        f"as do {shown} marks in figures, tables and prose."
+        f"Passed: {_many(claims, 'claim')}. {_many(len(kinds) - claims, 'number')} and "
+        f"{_many(shown, 'mark')} in figures, tables and prose match the baseline."
     )
     if skipped:
         print(

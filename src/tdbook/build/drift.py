@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from tdbook.build import chance
-from tdbook.build.baseline import Record
-from tdbook.entries import Entries, Entry
-from tdbook.marks import Mark, Marks
+from tdbook.build.baseline import ORDER, Record
+from tdbook.records.entries import Entries, Entry
+from tdbook.records.marks import Mark, Marks
 
 RELATIVE = {"exact": 1e-9, "probe": 1e-5, "stack": 2e-4}  # absolute below 1
 SEEDED = 0.1  # standard errors
@@ -160,15 +160,19 @@ def _quote_change(name: str, old: Mark | None, new: Mark | None) -> Iterator[str
 
 def mark_changes(old: Record, new: Record) -> Iterator[str]:
     """Each thing that a reader sees which is new, missing or not as it was."""
-    exactly = _exactly(old, new)
+    exactly, requoted = _exactly(old, new), list[str]()
     for name, either in {**old.marks, **new.marks}.items():
         was, now = old.marks.get(name), new.marks.get(name)
+        place = f", at {new.places[name]}" if name in new.places else ""
         if either.kind == "quote":
-            yield from _quote_change(name, was, now)
+            requoted += _quote_change(name, was, now)
         elif was is None or now is None:
-            yield f"{name} is {'new' if now else 'missing'} ({either.look or either.data})"
+            yield f"{name} is {'new' if now else 'missing'} ({either.look or either.data}){place}"
         elif change := _mark_change(was, now, exactly):
-            yield f"{name} {change}"
+            yield f"{name} {change}{place}"
+    yield from requoted
+    if not requoted and old.marks.get(ORDER, ())[:3] != new.marks.get(ORDER, ())[:3]:
+        yield "the prose quotes its values in another order: is each still in its own sentence?"
 
 
 def figure_changes(accepted: Marks, committed: Iterable[Mark]) -> Iterator[str]:

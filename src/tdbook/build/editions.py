@@ -8,11 +8,11 @@ from typing import Any
 
 import yaml
 
+from tdbook._core.fingerprints import file_digest
+from tdbook._core.ipynb import markdown_cell, notebook_json
 from tdbook.build import references, support
 from tdbook.build.project import Project
 from tdbook.build.sources import Page, execute_options
-from tdbook.fingerprints import file_digest
-from tdbook.ipynb import markdown_cell, notebook_json
 
 QUARTO = Path(__file__).parent / "quarto"
 

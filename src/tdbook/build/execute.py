@@ -15,12 +15,12 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from tqdm import tqdm
 
+from tdbook._core.files import write_atomically
+from tdbook._core.settings import workers
 from tdbook.build import inputs, results
 from tdbook.build.errors import BuildError
 from tdbook.build.project import Project
 from tdbook.build.sources import Cell, Inline, Page
-from tdbook.files import write_atomically
-from tdbook.settings import workers
 
 MOST_KERNELS = 4
 _KERNEL = "__import__('tdbook.build.kernel', fromlist=['_'])"

@@ -16,7 +16,9 @@ from tdbook.build.project import Project
 from tdbook.build.reproduction import reproduction_table
 from tdbook.build.results import Result, about
 from tdbook.build.sources import Cell, Inline, Page
-from tdbook.entries import Entries, Entry
+from tdbook.records.entries import Entries, Entry
+
+_DISPLAYS = {"print", "display", "Markdown", "HTML", "listing", "table", "widget", "reference"}
 
 
 def _valid_svg(svg: str) -> str:
@@ -28,18 +30,21 @@ def _markdown(text: str) -> dict[str, Any]:
     return {"output_type": "display_data", "data": {"text/markdown": text}, "metadata": {}}
 
 
-def _defines_names(cell: Cell) -> bool:
+def _only_displays(cell: Cell) -> bool:
+    """Whether a cell surely leaves nothing behind for later ones."""
     try:
-        return not all(isinstance(node, ast.Expr) for node in ast.parse(cell.code).body)
+        tree = ast.parse(cell.code)
     except SyntaxError:  # IPython's own syntax
-        return True
+        return False
+    called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    return called <= _DISPLAYS and all(isinstance(node, ast.Expr) for node in tree.body)
 
 
 def has_notebook(page: Page) -> bool:
     """A download holds only the code that its page shows, so that must be enough to run it."""
     cells = [cell for cell in page.cells if cell.needs_kernel]
     hidden = [cell for cell in cells if not cell.shows_code]
-    return len(hidden) < len(cells) and not any(map(_defines_names, hidden))
+    return len(hidden) < len(cells) and all(map(_only_displays, hidden))
 
 
 class Handover:
@@ -69,8 +74,10 @@ class Handover:
     def _from_ledger(self, part: Cell | Inline) -> dict[str, Any]:
         try:
             value = eval(part.code, self.names)
-            if not isinstance(value, Entry | str | int):
-                raise TypeError(f"it gives a {type(value).__name__}, not a ledger entry or text")
+            if not isinstance(value, Entry | str | int | float):
+                raise TypeError(
+                    f"it gives a {type(value).__name__}, not an entry, a number or text"
+                )
         except Exception as error:
             raise self.page.error(part.line, f"cannot evaluate `{part.code}`: {error}") from None
         return _markdown(f"{value:,}" if isinstance(value, int) else str(value))

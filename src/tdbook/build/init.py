@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
+from tdbook._core.fingerprints import LIBRARY
 from tdbook.build.errors import BuildError
-from tdbook.fingerprints import LIBRARY
 
 # pyproject.toml puts the same names into the wheel, and a test keeps the two lists alike.
 PARTS = (

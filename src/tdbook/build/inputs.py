@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from importlib.util import source_from_cache
 from pathlib import Path
 
+from tdbook._core.fingerprints import LIBRARY, digest, file_digest, stamp
 from tdbook.build.project import Project, listing
 from tdbook.build.sources import Page
-from tdbook.fingerprints import LIBRARY, digest, file_digest, stamp
 
 _VOLATILE = ("/proc/", "/sys/", "/dev/")
 _PYTHON = (sys.prefix, sys.base_prefix)

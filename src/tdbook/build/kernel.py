@@ -13,7 +13,7 @@ from IPython import get_ipython
 from IPython.display import publish_display_data
 from matplotlib.figure import Figure
 
-from tdbook import artists
+from tdbook.records import artists
 
 WITNESS = Path(__file__).parent / "witness"
 

@@ -15,12 +15,12 @@ from typing import Any
 import nbformat
 from jupyter_server.services.contents.largefilemanager import AsyncLargeFileManager
 
+from tdbook._core.files import read_text, write_atomically
+from tdbook._core.ipynb import NotebookCell, code_cell, markdown_cell, notebook_json
 from tdbook.build.errors import BuildError
 from tdbook.build.execute import kernel_variables
 from tdbook.build.project import Project
 from tdbook.build.sources import CELL
-from tdbook.files import read_text, write_atomically
-from tdbook.ipynb import NotebookCell, code_cell, markdown_cell, notebook_json
 
 
 def to_cells(text: str) -> list[NotebookCell]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from tdbook._core.files import read_text
 from tdbook.build.errors import BuildError
-from tdbook.files import read_text
 
 _INCLUDE = re.compile(r"""\s*\{\{< +include +["']?(.+?)["']? +>\}\}\s*""")
 _FENCE = "`" * 8  # longer than any inside a cell

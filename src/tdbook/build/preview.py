@@ -13,10 +13,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+from tdbook._core.fingerprints import stamp
 from tdbook.build.errors import BuildError
 from tdbook.build.project import Project, source_files
 from tdbook.build.render import preview_folder
-from tdbook.fingerprints import stamp
 
 PORTS_TRIED = 20
 SCRIPT = Path(__file__).with_name("preview.js")
@@ -81,11 +81,26 @@ def _stamps(root: Path) -> dict[Path, str] | None:
     return None
 
 
+def _code(root: Path) -> list[list[str]] | None:
+    with contextlib.suppress(BuildError, ValueError, OSError):  # which the build will report
+        return [[step.code for step in page.steps] for page in Project(root).pages]
+    return None
+
+
 def _build(project: Project, section: str | None, status: Status) -> None:
     """In a process of its own, so that an edit to the library counts too."""
     command = [sys.executable, "-m", "tdbook.cli", "build", "--preview", "--section", section or ""]
-    done = subprocess.run(command, cwd=project.root, stderr=subprocess.PIPE, check=False)
-    message = done.stderr.decode(errors="replace")
+    code = _code(project.root)
+    with subprocess.Popen(command, cwd=project.root, stderr=subprocess.PIPE) as done:
+        while True:
+            try:
+                message = done.communicate(timeout=1)[1].decode(errors="replace")
+                break
+            except subprocess.TimeoutExpired:
+                if _code(project.root) != code:  # the old cell might never end
+                    done.terminate()
+                    done.communicate()
+                    return
     sys.stderr.write(message)
     if done.returncode:
         status.error = message or f"The build ended with status {done.returncode}."

@@ -11,13 +11,13 @@ from typing import Any
 
 import yaml
 
+from tdbook._core.course import read_course
+from tdbook._core.files import read_text
+from tdbook._core.fingerprints import file_digest
+from tdbook._core.settings import Settings
 from tdbook.build.errors import BuildError
 from tdbook.build.sources import Page, execute_options
-from tdbook.course import read_course
-from tdbook.entries import Entries, read_csv
-from tdbook.files import read_text
-from tdbook.fingerprints import file_digest
-from tdbook.settings import Settings
+from tdbook.records.entries import Entries, read_csv
 
 PAGE_SUFFIXES = (".qmd", ".md", ".ipynb")
 _NOT_SOURCES = (

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tdbook._core.files import write_atomically
 from tdbook.build import assets, editions
 from tdbook.build.handover import hand_over
 from tdbook.build.project import Project
 from tdbook.build.results import Result
 from tdbook.build.sources import Page
 from tdbook.build.stage import Stage, digests, files_in
-from tdbook.files import write_atomically
 
 
 def preview_folder(project: Project) -> Path:

@@ -3,9 +3,9 @@
 import math
 from pathlib import Path
 
-from tdbook.entries import Entries, Entry
-from tdbook.files import read_rows
-from tdbook.markdown import pipe_table
+from tdbook._core.files import read_rows
+from tdbook._core.markdown import pipe_table
+from tdbook.records.entries import Entries, Entry
 
 Z_95, Z_AGREES = 1.96, 3.0
 COLUMNS = ("name", "label", "published", "published_runs", "long_run", "long_run_se", "maximum")

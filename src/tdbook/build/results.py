@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from tdbook._core.files import write_atomically
+from tdbook._core.fingerprints import digest, platform
 from tdbook.build import inputs
 from tdbook.build.project import Project
 from tdbook.build.sources import Page
-from tdbook.entries import Entries, Entry
-from tdbook.files import write_atomically
-from tdbook.fingerprints import digest, platform
+from tdbook.records.entries import Entries, Entry
 
 FIGURE_DEFAULTS = {
     "fig-width": 7,

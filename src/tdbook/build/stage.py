@@ -7,13 +7,13 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tdbook._core.files import read_text, write_atomically
+from tdbook._core.fingerprints import content_digest, digest, file_digest
 from tdbook.build import assets, editions, outline, tools, troubles
 from tdbook.build.errors import BuildError
 from tdbook.build.handover import has_notebook
 from tdbook.build.project import Project
 from tdbook.build.sources import Page
-from tdbook.files import read_text, write_atomically
-from tdbook.fingerprints import content_digest, digest, file_digest
 
 MOST_PAGES_ALONE = 3  # past this, one render of the whole site is quicker
 WHOLE = ""
@@ -144,7 +144,7 @@ class Stage:
             return
         path.parent.mkdir(parents=True, exist_ok=True)
         html = Path(self.folder, "_book", page.path).with_suffix(".html")
-        options = ["--from=html+raw_html", "--wrap=none", f"--output={path}"]
+        options = [f"--from={editions.QUARTO / 'notebook.lua'}", "--wrap=none", f"--output={path}"]
         options += [f"--lua-filter={editions.QUARTO / 'notebook.lua'}"]
         options += [f"--metadata=repository:{self.project.course.repository}"]
         tools.run("quarto", "pandoc", html.name, *options, folder=html.parent)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from tdbook.build import baseline, drift
 from tdbook.build.baseline import Record
 from tdbook.build.sources import Page
-from tdbook.entries import Entries
+from tdbook.records.entries import Entries
 
 FIRST_FORM = (
     "The baseline is from tdbook 0.1, which kept no figures, tables or single runs. "

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from tdbook._core.course import read_course
+from tdbook._core.files import write_atomically
+from tdbook._core.settings import workers
 from tdbook.classroom import submissions
 from tdbook.classroom.assignment import Assignment, read_all
 from tdbook.classroom.handouts import made_for
 from tdbook.classroom.submissions import Submission
 from tdbook.classroom.supervision import Limits, Mark, run_questions
-from tdbook.course import read_course
-from tdbook.files import write_atomically
-from tdbook.settings import workers
 
 
 def _choose(

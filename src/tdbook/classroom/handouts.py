@@ -3,14 +3,14 @@
 import ast
 from pathlib import Path
 
+from tdbook._core.course import read_course
+from tdbook._core.files import write_atomically
+from tdbook._core.fingerprints import digest
+from tdbook._core.ipynb import NotebookCell, code_cell, markdown_cell, notebook_json
+from tdbook._core.markdown import pipe_table
 from tdbook.build.sources import Cell, Prose
 from tdbook.classroom.assignment import Assignment, defined_by, name_of, read_all
 from tdbook.classroom.submissions import INTERPRETATION
-from tdbook.course import read_course
-from tdbook.files import write_atomically
-from tdbook.fingerprints import digest
-from tdbook.ipynb import NotebookCell, code_cell, markdown_cell, notebook_json
-from tdbook.markdown import pipe_table
 
 
 def made_for(assignment: Assignment, seed: int) -> dict[str, str]:

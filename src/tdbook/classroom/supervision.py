@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from tdbook import checks
+from tdbook._core import checks
 
 Mark = tuple[str, str]  # a status and a message
 START_SECONDS = 120

@@ -1,10 +1,10 @@
 """Deep Q-learning in torch, with many independent runs stacked in each tensor."""
 
-from tdbook.deep.probes import probe
-from tdbook.deep.settings import ATARI_DQN, CHAPTER_DQN, DQN, PQN, rainbow
-from tdbook.deep.storage import load
-from tdbook.deep.trained import Agents
-from tdbook.deep.training import compare, count_weights, random_returns, train
+from tdbook.deep.agents import ATARI_DQN, CHAPTER_DQN, DQN, PQN, rainbow
+from tdbook.deep.playing import random_returns
+from tdbook.deep.trained import Agents, load
+from tdbook.deep.training.many import compare, count_weights, train
+from tdbook.deep.training.probes import probe
 
 __all__ = [
     "train",

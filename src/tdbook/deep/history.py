@@ -1,11 +1,14 @@
 """What happened during training."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
+from tdbook.envs.simulator import Step
+
 POINTS = 40  # on each training curve
+RECENT_STEPS, RECENT_EPISODES, RECENT_RUNS = 10_000, 5, 32  # what the progress bar looks at
 
 
 @dataclass
@@ -51,8 +54,53 @@ def learning_curves(history: History, steps: int) -> np.ndarray:
     )
     if not counts.any(axis=1).all():
         raise ValueError(
-            f"a run finished no episode in {steps:,} steps, so it has no learning curve"
+            f"a run finished no episode in {steps:,} steps, so it has no learning curve: if its "
+            "episodes never end, wrap the environment in gymnasium.wrappers.TimeLimit"
         )
     latest = np.maximum.accumulate(np.where(counts > 0, np.arange(POINTS), 0), axis=1)
     latest = np.maximum(latest, (counts > 0).argmax(axis=1)[:, None])
     return np.take_along_axis(sums / np.maximum(counts, 1), latest, axis=1)
+
+
+class Recorder:
+    """Keeps what a stack's history is made from."""
+
+    STATE = ("rewards", "ended", "time", "losses", "dormant", "updates")
+
+    def __init__(self, runs: range, envs: int, steps: int) -> None:
+        self.runs, self.envs, self.time = runs, envs, 0
+        self.rewards = np.zeros((steps // envs, len(runs) * envs))
+        self.ended = np.zeros(self.rewards.shape, bool)
+        self.losses, self.updates = np.zeros((len(runs), POINTS)), np.zeros(POINTS)
+        self.dormant = np.full_like(self.losses, np.nan)
+
+    def add_step(self, step: Step) -> None:
+        self.rewards[self.time] = step.reward
+        self.ended[self.time] = step.terminated | step.truncated
+        self.time += 1
+
+    def add_update(self, progress: float, losses: np.ndarray, dormant: Callable) -> None:
+        point = int(progress * POINTS)
+        if not self.updates[point]:
+            self.dormant[:, point] = dormant()
+        self.losses[:, point] += losses
+        self.updates[point] += 1
+
+    def drop_unfinished(self) -> None:
+        """Keep the rewards of abandoned episodes out of the next ones' returns."""
+        self.rewards[self.ended[::-1].cumsum(axis=0)[::-1] == 0] = 0
+
+    def recent_return(self) -> str:
+        start = max(self.time - RECENT_STEPS, 0)
+        window = np.s_[start : self.time, : RECENT_RUNS * self.envs]
+        rewards, ended = self.rewards[window], self.ended[window]
+        copy, _, totals = episodes_of(rewards, ended, range(rewards.shape[1]))
+        whole = (np.diff(copy, prepend=-1) == 0) | (start == 0)  # the window may begin inside one
+        latest = np.searchsorted(copy, copy, side="right") - np.arange(len(copy)) <= RECENT_EPISODES
+        recent = totals[whole & latest]
+        return f"return {recent.mean():.4g}" if len(recent) else ""
+
+    def history(self) -> History:
+        episodes = episodes_of(self.rewards, self.ended, self.runs)
+        counts = np.where(self.updates > 0, self.updates, np.nan)
+        return History(*episodes, loss=self.losses / counts, dormant=self.dormant)  # type: ignore[misc]

@@ -1,82 +1,42 @@
-"""A stack of networks with their target networks and optimizer, and the update that trains them."""
+"""A stack of networks with their loss, target and optimizer, and the update that trains them."""
 
-import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from tdbook.deep.losses import Batch, head_for, weighted_mean
-from tdbook.deep.network import Network, shrink_and_perturb
-from tdbook.deep.randomness import NOISE, WEIGHTS, Draws, Noise
-from tdbook.deep.settings import DQN, Agent
-from tdbook.deep.tasks import Space
+from tdbook.deep.fast.adam import Adam
+from tdbook.deep.losses import Loss, weighted_mean
+from tdbook.deep.networks.base import Network, shrink_and_perturb
+from tdbook.deep.randomness import Noise
+from tdbook.deep.targets import Batch, Target, of_action
 
 RESCALE_EVERY = 25  # updates
 
 
-def of_action(outputs: Tensor, actions: Tensor) -> Tensor:
-    """From (runs, batch, actions, atoms), each sample's outputs for one action."""
-    index = actions[..., None, None].expand(-1, -1, 1, outputs.shape[3])
-    return outputs.gather(2, index).squeeze(2)
-
-
 def clip_each_run(gradients: Sequence[Tensor], limit: float) -> None:
-    norms = torch.cat([gradient.flatten(1) for gradient in gradients], dim=1).norm(dim=1)
+    norms = torch.cat([g.reshape(len(g), -1) for g in gradients], dim=1).norm(dim=1)
     factors = (limit / (norms + 1e-6)).clamp(max=1)
     for gradient in gradients:
         gradient *= factors.view(-1, *[1] * (gradient.ndim - 1))
 
 
-class Adam:
-    """`torch.optim.Adam`'s fused step, without the wrapper that takes a second to import."""
-
-    def __init__(self, weights: list[Tensor]) -> None:
-        self.weights, self.count = weights, torch.zeros((), device=weights[0].device)
-        self.means, self.squares = ([torch.zeros_like(w) for w in weights] for _ in range(2))
-
-    @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor], learning_rate: float) -> None:
-        self.count += 1
-        torch._fused_adam_(
-            self.weights,
-            [gradient.contiguous() for gradient in gradients],
-            self.means,
-            self.squares,
-            [],
-            [self.count] * len(self.weights),
-            lr=learning_rate,
-            beta1=0.9,
-            beta2=0.999,
-            weight_decay=0.0,
-            eps=1e-8,
-            amsgrad=False,
-            maximize=False,
-        )
-
-
 class Learner:
+    STATE = ("network", "target", "noise", "optimizer", "updates", "updates_since_reset")
+
     def __init__(
         self,
-        agent: Agent,
-        space: Space,
-        seed: int,
-        runs: range,
-        device: str = "cpu",
-        dtype: torch.dtype = torch.float32,
+        network: Network,
+        loss: Loss,
+        target: Target,
+        noise: Noise | None,
+        clip_norm: float | None,
     ) -> None:
-        self.agent, self.space, self.draws = agent, space, Draws(seed, runs, WEIGHTS)
-        self.like = torch.empty(0, device=device, dtype=dtype)
-        self.network = Network(self.draws, agent, space).to(device)
-        if dtype == torch.float64:
-            self.network.double()
-        lagged = isinstance(agent, DQN) and agent.target_every is not None
-        self.target_network = copy.deepcopy(self.network) if lagged else self.network
-        self.double = isinstance(agent, DQN) and agent.double and lagged
-        self.noise = Noise(Draws(seed, runs, NOISE), self.like) if agent.noisy else None
-        self.head = head_for(agent, self.like)
-        self.optimizer = Adam(list(self.network.parameters()))
+        self.network, self.loss, self.target = network, loss, target
+        self.noise, self.clip_norm = noise, clip_norm
+        self.optimizer = Adam([w for w in network.parameters() if w.requires_grad])
+        self.like = self.optimizer.weights[0].new_empty(0)
         self.updates = self.updates_since_reset = 0
 
     def tensor(self, array: np.ndarray) -> Tensor:
@@ -85,46 +45,39 @@ class Learner:
 
     def values(self, observations: Tensor) -> Tensor:
         """Q for each action, (runs, batch, actions)."""
-        return self.head.values(self.network.forward(observations, self.noise))
+        return self.loss.values(self.network.forward(observations, self.noise))
 
     @torch.no_grad()
     def array_values(self, observations: np.ndarray) -> np.ndarray:
         return self.values(self.tensor(observations)).cpu().numpy()
 
-    @torch.no_grad()
-    def target(self, batch: Batch) -> Tensor:
-        if batch.next_observations is None:
-            return batch.rewards
-        assert batch.discounts is not None and batch.terminated is not None
-        following = self.target_network.forward(batch.next_observations, self.noise)
-        if self.double:
-            ranking = self.values(batch.next_observations)  # by the current network
-        else:
-            ranking = self.head.values(following)
-        best = of_action(following, ranking.max(dim=2).indices)
-        return self.head.target(batch.rewards, batch.discounts, batch.terminated, best)
+    def acting_values(self, batch: int) -> Callable[[np.ndarray], np.ndarray]:
+        return self.network.shortcut(batch) or self.array_values
 
-    def update(self, batch: Batch, learning_rate: float) -> tuple[Tensor, Tensor | None]:
-        """One step. Returns each run's loss and, if prioritized, each sample's surprise."""
-        if self.network.standardize is not None and self.updates % RESCALE_EVERY == 0:
-            self.network.standardize.track(batch.observations)
+    def losses(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        """Each run's loss and, if prioritized, each sample's surprise. Extend it to add a term."""
         target = self.target(batch)
         outputs = of_action(self.network.forward(batch.observations, self.noise), batch.actions)
-        losses = weighted_mean(self.head.loss(outputs, target), batch.weights)
+        losses = weighted_mean(self.loss(outputs, target), batch.weights)
+        surprise = None if batch.weights is None else self.loss.surprise(outputs.detach(), target)
+        return losses, surprise
+
+    def update(self, batch: Batch, learning_rate: float) -> tuple[Tensor, Tensor | None]:
+        """One step down the gradient of `losses`, whose results it returns."""
+        if self.network.standardize is not None and self.updates % RESCALE_EVERY == 0:
+            self.network.standardize.track(batch.observations)
+        losses, surprise = self.losses(batch)
         # Runs share no weights, so the gradient of the sum is each run's own gradient.
-        gradients = torch.autograd.grad(losses.sum(), self.optimizer.weights)
-        if self.agent.clip_norm is not None:
-            clip_each_run(gradients, self.agent.clip_norm)
+        weights = self.optimizer.weights
+        gradients = torch.autograd.grad(losses.sum(), weights, materialize_grads=True)
+        if self.clip_norm is not None:
+            clip_each_run(gradients, self.clip_norm)
         self.optimizer.step(gradients, learning_rate)
         self.updates += 1
         self.updates_since_reset += 1
-        surprise = None if batch.weights is None else self.head.surprise(outputs.detach(), target)
         return losses.detach(), surprise
 
-    def copy_to_target(self) -> None:
-        self.target_network.load_state_dict(self.network.state_dict())
-
-    def reset(self, keep: float) -> None:
-        shrink_and_perturb(self.network, Network(self.draws, self.agent, self.space), keep)
-        self.copy_to_target()
+    def reset(self, fresh: Network, keep: float) -> None:
+        shrink_and_perturb(self.network, fresh.to(self.like), keep)
+        self.target.refresh()
         self.optimizer, self.updates_since_reset = Adam(self.optimizer.weights), 0

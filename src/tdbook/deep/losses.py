@@ -1,51 +1,24 @@
-"""Targets and losses. Tensors are (runs, batch), with atoms on a last axis where there are any."""
+"""Losses. Tensors are (runs, batch), with atoms on a last axis where there are any."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tdbook.deep.settings import Agent
-
 SMOOTHING = 0.75  # HL-Gauss's standard deviation, in bin widths
 PADDING = 3  # bins beyond each end of the value range, so that no in-range target is cut off
 
-
-class Batch(NamedTuple):
-    """Steps to learn from. `next_observations` is None where `rewards` are finished targets."""
-
-    observations: Tensor
-    actions: Tensor
-    rewards: Tensor  # summed and discounted over up to n steps
-    discounts: Tensor | None = None  # gamma to the power of those steps
-    terminated: Tensor | None = None
-    next_observations: Tensor | None = None
-    weights: Tensor | None = None  # to correct for prioritized sampling
+Distance = Callable[[Tensor, Tensor], Tensor]
 
 
 def td_target(
     rewards: Tensor, discounts: Tensor, terminated: Tensor, next_values: Tensor
 ) -> Tensor:
     return rewards + discounts * torch.where(terminated, 0.0, next_values)
-
-
-def lambda_returns(
-    rewards: Tensor,
-    terminated: Tensor,
-    truncated: Tensor,
-    next_values: Tensor,
-    gamma: float,
-    lam: float,
-) -> Tensor:
-    """Peng's Q(lambda) targets along the first axis. next_values[t] is max Q after step t."""
-    returns, following = torch.empty_like(rewards), next_values[-1]
-    for t in reversed(range(len(rewards))):
-        blend = (1 - lam) * next_values[t] + lam * following
-        tail = torch.where(truncated[t], next_values[t], blend)
-        returns[t] = following = rewards[t] + gamma * torch.where(terminated[t], 0.0, tail)
-    return returns
 
 
 def project(points: Tensor, masses: Tensor, atoms: Tensor) -> Tensor:
@@ -72,14 +45,50 @@ def cross_entropy(target: Tensor, logits: Tensor) -> Tensor:
 
 def weighted_mean(losses: Tensor, weights: Tensor | None) -> Tensor:
     """Each run's mean loss."""
+    if weights is not None and weights.shape != losses.shape:
+        raise ValueError("prioritized replay weighs each step, so loss must not take their mean")
     return (losses if weights is None else weights * losses).mean(dim=-1)
+
+
+def for_each_run(loss: Distance) -> Distance:
+    """A reader's loss for one run's batch, which gives a number for each step or one for all."""
+
+    def stacked(values: Tensor, targets: Tensor) -> Tensor:
+        losses = [loss(*pair) for pair in zip(values, targets, strict=True)]
+        for found in losses:
+            if not isinstance(found, Tensor) or found.shape not in ((), values.shape[1:]):
+                raise ValueError(
+                    "loss must return a tensor with a number for each step, or one for the batch, "
+                    f"got {getattr(found, 'shape', found)}"
+                )
+            if not found.requires_grad:
+                raise ValueError("loss must depend on the values, its first argument")
+        return torch.stack(losses).view(len(values), -1)
+
+    return stacked
+
+
+class Loss(Protocol):
+    """How an agent reads its network's outputs for an action, and trains them."""
+
+    def values(self, outputs: Tensor) -> Tensor: ...
+
+    def target(
+        self, rewards: Tensor, discounts: Tensor, terminated: Tensor, following: Tensor
+    ) -> Tensor:
+        """From the outputs for the best action that follows."""
+
+    def __call__(self, outputs: Tensor, target: Tensor) -> Tensor: ...
+
+    def surprise(self, outputs: Tensor, target: Tensor) -> Tensor:
+        """What a step's replay priority grows with."""
 
 
 class Regression:
     """The network's one output for an action is its value."""
 
-    def __init__(self, agent: Agent, like: Tensor) -> None:
-        self.distance = functional.huber_loss if agent.loss == "huber" else functional.mse_loss
+    def __init__(self, distance: Distance) -> None:
+        self.distance = distance
 
     def values(self, outputs: Tensor) -> Tensor:
         return outputs.squeeze(-1)
@@ -89,37 +98,44 @@ class Regression:
     ) -> Tensor:
         return td_target(rewards, discounts, terminated, self.values(following))
 
-    def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
-        return self.distance(self.values(outputs), target, reduction="none")
+    def __call__(self, outputs: Tensor, target: Tensor) -> Tensor:
+        return self.distance(self.values(outputs), target)
 
     def surprise(self, outputs: Tensor, target: Tensor) -> Tensor:
-        """What a step's replay priority grows with."""
         return (target - self.values(outputs)).abs()
 
 
-class HLGauss(Regression):
+class HLGauss:
     """The outputs are logits over bins, trained toward a blur of the usual target."""
 
-    def __init__(self, agent: Agent, like: Tensor) -> None:
-        assert agent.value_range
-        self.low, self.high = agent.value_range
-        width = (self.high - self.low) / (agent.atoms - 2 * PADDING)
-        self.edges = self.low + width * (torch.arange(agent.atoms + 1).to(like) - PADDING)
-        self.atoms = self.edges[:-1] + width / 2
+    def __init__(self, low: float, high: float, bins: int, like: Tensor) -> None:
+        self.low, self.high, width = low, high, (high - low) / (bins - 2 * PADDING)
+        self.edges = low + width * (torch.arange(bins + 1).to(like) - PADDING)
+        self.centres = self.edges[:-1] + width / 2
+
+    def values(self, outputs: Tensor) -> Tensor:
+        return outputs.softmax(dim=-1) @ self.centres
+
+    def target(
+        self, rewards: Tensor, discounts: Tensor, terminated: Tensor, following: Tensor
+    ) -> Tensor:
+        return td_target(rewards, discounts, terminated, self.values(following))
+
+    def __call__(self, outputs: Tensor, target: Tensor) -> Tensor:
+        return cross_entropy(hl_gauss(target.clamp(self.low, self.high), self.edges), outputs)
+
+    def surprise(self, outputs: Tensor, target: Tensor) -> Tensor:
+        return (target - self.values(outputs)).abs()
+
+
+class Categorical:
+    """C51: the outputs are logits over returns, trained toward the next state's distribution."""
+
+    def __init__(self, low: float, high: float, atoms: int, like: Tensor) -> None:
+        self.atoms = torch.linspace(low, high, atoms, dtype=torch.float64).to(like.dtype).to(like)
 
     def values(self, outputs: Tensor) -> Tensor:
         return outputs.softmax(dim=-1) @ self.atoms
-
-    def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
-        return cross_entropy(hl_gauss(target.clamp(self.low, self.high), self.edges), outputs)
-
-
-class Categorical(HLGauss):
-    """C51: the outputs are logits over returns, trained toward the next state's distribution."""
-
-    def __init__(self, agent: Agent, like: Tensor) -> None:
-        assert agent.value_range
-        self.atoms = torch.linspace(*agent.value_range, agent.atoms, dtype=torch.float64).to(like)
 
     def target(
         self, rewards: Tensor, discounts: Tensor, terminated: Tensor, following: Tensor
@@ -129,7 +145,7 @@ class Categorical(HLGauss):
         )
         return project(points, following.softmax(dim=-1), self.atoms)
 
-    def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
+    def __call__(self, outputs: Tensor, target: Tensor) -> Tensor:
         return cross_entropy(target, outputs)
 
     def surprise(self, outputs: Tensor, target: Tensor) -> Tensor:
@@ -138,6 +154,8 @@ class Categorical(HLGauss):
         return (cross_entropy(target, outputs) - entropy).clamp(min=0)
 
 
-def head_for(agent: Agent, like: Tensor) -> Regression:
-    """How this agent reads and trains its network's outputs."""
-    return {"c51": Categorical, "hl_gauss": HLGauss}.get(agent.loss, Regression)(agent, like)
+DISTANCES: dict[str, Distance] = {
+    "squared": partial(functional.mse_loss, reduction="none"),
+    "huber": partial(functional.huber_loss, reduction="none"),
+}
+CLASSIFIERS: dict[str, Callable[..., Loss]] = {"hl_gauss": HLGauss, "c51": Categorical}

@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from tdbook.streams import streams
+from tdbook._core.streams import streams
 
 WEIGHTS, NOISE, ACTIONS, SAMPLES, ENVIRONMENT, EVALUATION = range(6)
 
@@ -14,11 +14,16 @@ def streams_of(seed: int, runs: range, purpose: int, each: int = 1) -> np.ndarra
 
 
 class Draws:
+    STATE = ("generators",)
+
     def __init__(self, seed: int, runs: range, purpose: int) -> None:
         self.generators = [np.random.default_rng(word) for word in streams_of(seed, runs, purpose)]
 
     def __len__(self) -> int:
         return len(self.generators)
+
+    def seeds(self) -> list[int]:
+        return [int(rng.integers(2**63)) for rng in self.generators]
 
     def uniform(self, bound: float, *shape: int) -> torch.Tensor:
         draws = [rng.uniform(-bound, bound, shape).astype(np.float32) for rng in self.generators]
@@ -34,10 +39,11 @@ class Noise:
     """Noisy layers' factors, sign(x) sqrt|x| of normal draws. Drawn in blocks, used once each."""
 
     BLOCK = 16_384
+    STATE = ("draws", "block", "used")
 
     def __init__(self, draws: Draws, like: torch.Tensor) -> None:
         self.draws, self.like = draws, like
-        self.block, self.used = torch.empty(0, 0, 0), 0
+        self.block, self.used = like.new_empty(0, 0, 0), 0
 
     def take(self, n: int) -> torch.Tensor:
         """Fresh factors, (runs, 1, n)."""

@@ -1,13 +1,14 @@
-"""The settings of a deep agent. Every variant is one of these with options changed."""
+"""The settings of deep agents, and their schedules."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from tdbook import checks
+from tdbook._core import checks
 
 
 @dataclass(frozen=True, kw_only=True)
-class Agent:
+class Settings:
     """What `DQN` and `PQN` share: the network, the loss, the optimizer and exploration."""
 
     gamma: float = 0.99
@@ -17,7 +18,8 @@ class Agent:
     dueling: bool = False
     noisy: bool = False  # noisy layers; set both epsilons to 0 to explore by them alone
     experts: int = 0  # if above 0, a Soft MoE with this many experts is the last hidden layer
-    loss: str = "squared"  # "squared", "huber", "c51" or "hl_gauss"
+    network: Callable | None = None  # in place of those: your own `make_module(inputs, outputs)`
+    loss: str | Callable = "squared"  # or "huber", "c51", "hl_gauss", `my_loss(values, targets)`
     value_range: tuple[float, float] | None = None  # of returns, for "c51" and "hl_gauss"
     atoms: int = 51  # or bins, for those two losses
     learning_rate: float = 0.01
@@ -48,7 +50,10 @@ class Agent:
                 f"hidden must be a tuple of layer widths like (128,), got {self.hidden!r}"
             )
         object.__setattr__(self, "hidden", tuple(checks.count("hidden", n) for n in self.hidden))
-        checks.choice("loss", self.loss, ("squared", "huber", "c51", "hl_gauss"))
+        if self.network is not None:
+            self._require_no_architecture()
+        if not callable(self.loss):
+            checks.choice("loss", self.loss, ("squared", "huber", "c51", "hl_gauss"))
         if self.loss in ("c51", "hl_gauss"):
             checks.count("atoms", self.atoms, least=2 if self.loss == "c51" else 8)
             if self.value_range is None:
@@ -58,6 +63,26 @@ class Agent:
             if len(bounds) != 2 or bounds[0] >= bounds[1]:
                 raise ValueError(f"value_range must be (lowest, highest), got {self.value_range}")
             object.__setattr__(self, "value_range", bounds)
+
+    def _require_no_architecture(self) -> None:
+        if not callable(self.network):
+            raise TypeError(f"network must be a function that makes a module, got {self.network!r}")
+        for name in ("hidden", "layer_norm", "dueling", "noisy", "experts"):
+            if getattr(self, name) not in (False, getattr(type(self), name)):
+                raise ValueError(f"{name} shapes the built-in network: with network=, leave it out")
+
+    @property
+    def outputs_per_action(self) -> int:
+        return self.atoms if self.loss in ("c51", "hl_gauss") else 1
+
+    def to_json(self) -> dict[str, Any]:
+        # Code is not saved, so a function is known only by its name.
+        def plain(value: Any) -> Any:
+            if callable(value):
+                return {"function": getattr(value, "__qualname__", type(value).__name__)}
+            return value.item() if hasattr(value, "item") else value
+
+        return {field.name: plain(getattr(self, field.name)) for field in fields(self)}
 
     def but(self, **changes: Any) -> Any:
         """A copy with some settings changed."""
@@ -70,8 +95,8 @@ class Agent:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DQN(Agent):
-    """Deep Q-learning from a replay buffer. The defaults suit small tasks."""
+class ReplaySettings(Settings):
+    """What an agent with a replay buffer adds."""
 
     replay: bool = True  # False keeps only the latest batch's worth of steps
     buffer: int = 50_000
@@ -114,8 +139,8 @@ class DQN(Agent):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PQN(Agent):
-    """Q(lambda) on parallel environments with layer norm, and no replay or target network."""
+class RolloutSettings(Settings):
+    """What an agent that learns from its latest steps adds."""
 
     layer_norm: bool = True
     clip_norm: float | None = 10.0
@@ -134,30 +159,3 @@ class PQN(Agent):
             raise ValueError(
                 "PQN's targets are numbers, so its loss cannot be 'c51': try 'hl_gauss'"
             )
-
-
-def rainbow(value_range: tuple[float, float], base: DQN | None = None, **changes: Any) -> DQN:
-    """A DQN with all six of Rainbow's parts. `value_range` is the lowest and highest return."""
-    parts = {"double": True, "dueling": True, "prioritized": True, "n_step": 3, "loss": "c51"}
-    noise = {"noisy": True, "epsilon_start": 0.0, "epsilon_end": 0.0}
-    return (base or DQN()).but(**{**parts, **noise, "value_range": value_range, **changes})
-
-
-CHAPTER_DQN = DQN(
-    scale_inputs=False, loss="huber", learning_rate=0.002, decay=False, target_every=500, n_step=1
-)
-"""The source chapter's Double DQN."""
-
-ATARI_DQN = CHAPTER_DQN.but(
-    hidden=(512,),
-    learning_rate=1e-4,
-    batch=32,
-    buffer=1_000_000,
-    warmup=50_000,
-    target_every=10_000,
-    exploration=0.1,
-    epsilon_end=0.01,
-    clip_rewards=True,
-    clip_norm=10.0,
-)
-"""The Nature network and buffer, with Adam and the Double target."""

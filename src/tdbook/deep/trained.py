@@ -1,34 +1,32 @@
-"""Trained agents: their learning curves, and how they play."""
+"""Trained agents: their learning curves, and how they act."""
 
+import contextlib
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 
-from tdbook import checks
-from tdbook.deep.copies import open_copies
+from tdbook._core import checks
+from tdbook.deep import storage
+from tdbook.deep.agents import Recipe
 from tdbook.deep.history import History, learning_curves, point_steps
-from tdbook.deep.loop import Weights
-from tdbook.deep.losses import head_for
-from tdbook.deep.network import Network
+from tdbook.deep.networks.base import Network
+from tdbook.deep.playing import Play, longest_episode, play_greedily
 from tdbook.deep.randomness import EVALUATION, WEIGHTS, Draws, streams_of
-from tdbook.deep.settings import DQN, PQN
-from tdbook.deep.tasks import Problem, Space, describe
-from tdbook.envs.simulator import Simulator
-from tdbook.runs import progress_bar
-
-
-class Play(NamedTuple):
-    """Greedy episodes. Each array is (runs, episodes)."""
-
-    returns: np.ndarray
-    discounted: np.ndarray  # the return that Q is meant to predict
-    predicted: np.ndarray  # the largest Q in the first state
+from tdbook.deep.tasks import normalizers
+from tdbook.deep.tasks.copies import open_copies
+from tdbook.deep.tasks.making import Problem, describe, limited, make_env, with_frames
+from tdbook.deep.tasks.spaces import Space
+from tdbook.deep.tasks.translation import Translator
+from tdbook.envs.gym.making import endless_episode
+from tdbook.envs.simulator import Copies, Simulator
 
 
 @dataclass(repr=False)
@@ -37,12 +35,12 @@ class Agents:
 
     env: Problem | None
     space: Space
-    settings: DQN | PQN
+    settings: Recipe
     steps: int
     seed: int
     updates: int
     history: History
-    weights: dict[int, Weights]  # by the step at which they were kept
+    weights: dict[int, dict[str, np.ndarray]]  # by the step at which they were kept
 
     def __len__(self) -> int:
         return len(self.history.loss)
@@ -83,69 +81,125 @@ class Agents:
 
     @cached_property
     def network(self) -> Network:
-        network = Network(Draws(0, range(len(self)), WEIGHTS), self.settings, self.space)
+        network = self.settings.make_network(Draws(0, range(len(self)), WEIGHTS), self.space)
         latest = self.weights[max(self.weights)]
-        network.load_state_dict({name: torch.tensor(array) for name, array in latest.items()})
+        own = {k: torch.tensor(a) for k, a in latest.items() if k not in self._statistics}
+        try:
+            network.load_state_dict(own)
+        except RuntimeError as error:
+            raise ValueError(f"network is not the one that was trained: {error}") from None
         return network.requires_grad_(False)
 
-    def q(self, observations: np.ndarray) -> np.ndarray:
-        """Every run's action values for a batch of observations, as (runs, batch, actions)."""
-        batch = np.asarray(observations, np.float32).reshape(-1, *self.space.stacked_shape)
-        return self._values(np.tile(batch, (len(self), *[1] * batch.ndim)))
+    def q(self, observations: Any, masks: ArrayLike | None = None) -> np.ndarray:
+        """Every run's action values, as (runs, batch, actions). Illegal actions hold -inf.
 
-    def _values(self, by_run: np.ndarray) -> np.ndarray:
-        outputs = self.network(torch.from_numpy(by_run).float())
-        return head_for(self.settings, outputs).values(outputs).numpy()
+        Pass one of the environment's own observations or a list of them, and their `masks` if it
+        gives an ``info["action_mask"]``.
+        """
+        batch = self._translator.frames(observations)
+        legal = self._translator.legal(batch, masks)
+        return np.where(
+            legal, self._values(np.tile(batch, (len(self), *[1] * batch.ndim))), -np.inf
+        )
 
-    def evaluate(self, episodes: int = 20, *, env: Problem | None = None) -> np.ndarray:
+    def act(self, observation: Any, run: int = 0, *, mask: ArrayLike | None = None) -> Any:
+        """One run's greedy action, ready for ``env.step``."""
+        values = self.q(observation, mask)[self._run(run)]
+        if len(values) != 1:
+            raise ValueError(f"act takes one observation, got {len(values)}: use q for a batch")
+        return self._translator.actions[values.argmax()]
+
+    def environment(self, run: int = 0) -> gym.Env:
+        """A new environment as one run saw it, with its frame stack and any learned scaling."""
+        env = make_env(self._problem(None), self.space)
+        normalizers.restore(env, self._statistics, self._run(run), frozen=True)
+        return with_frames(env, self.space)
+
+    def evaluate(
+        self, episodes: int = 20, *, env: Problem | None = None, max_steps: int | None = None
+    ) -> np.ndarray:
         """Greedy episodes' returns, (runs, episodes). `env` defaults to the training one."""
-        return self.play(episodes, env=env).returns
+        return self.play(episodes, env=env, max_steps=max_steps).returns
 
-    def play(self, episodes: int = 20, *, env: Problem | None = None) -> Play:
+    def play(
+        self, episodes: int = 20, *, env: Problem | None = None, max_steps: int | None = None
+    ) -> Play:
         """Greedy episodes, with what each agent predicted at the start beside what it got."""
         problem, episodes = self._problem(env), checks.count("episodes", episodes)
         width = min(episodes, 100) if isinstance(problem, Simulator) else 1
-        rngs = streams_of(self.seed, range(len(self)), EVALUATION, width)
-        each, copy = math.ceil(episodes / width), np.arange(len(rngs))
-        results = np.zeros((3, len(rngs), each + 1))  # the spare column takes surplus steps
-        done, age = np.zeros((2, len(rngs)), int)
-        with open_copies(problem, self.space, rngs) as copies, progress_bar(each, "episode") as bar:
-            while done.min() < each:
-                by_run = copies.observation.reshape(len(self), width, *self.space.stacked_shape)
-                values = self._values(by_run).reshape(len(rngs), -1)
-                step = copies.step(values.argmax(axis=1))
-                gains = (
-                    step.reward,
-                    self.settings.gamma**age * step.reward,
-                    (age == 0) * values.max(axis=1),
-                )
-                results[:, copy, done] += gains
-                ended = step.terminated | step.truncated
-                done, age = np.minimum(done + ended, each), (age + 1) * ~ended
-                bar.update(done.min() - bar.n)
-        return Play(*results[..., :each].reshape(3, len(self), -1)[..., :episodes])
+        each = math.ceil(episodes / width)
+        with self._open(problem, range(len(self)), width, max_steps) as copies:
+            gamma, limit = self.settings.gamma, longest_episode(copies)
+            played = play_greedily(copies, self._legal_values, each, gamma, limit)
+        return Play(*(array.reshape(len(self), -1)[:, :episodes] for array in played))
 
-    def watch(self, run: int = 0) -> np.ndarray:
+    def watch(self, run: int = 0, *, max_steps: int | None = None) -> np.ndarray:
         """The observations of one greedy episode by one run."""
-        rngs = streams_of(self.seed, range(run, run + 1), EVALUATION)
-        with open_copies(self._problem(None), self.space, rngs) as copies:
-            seen = [copies.observation[0]]
-            while True:
-                step = copies.step(self.q(copies.observation)[run].argmax(axis=1))
+        runs = range(self._run(run), run + 1)
+        with self._open(self._problem(None), runs, 1, max_steps) as copies:
+            seen, over = [copies.observation[0]], False
+            while not over:
+                by_run = np.repeat(copies.observation[None], len(self), axis=0)
+                values = _only_legal(self._values(by_run)[run], copies)
+                step = copies.step(values.argmax(axis=1))
                 seen.append(step.observation[0])
-                if step.terminated[0] or step.truncated[0]:
-                    return np.array(seen)
+                over = step.terminated[0] or step.truncated[0]
+                if not over and len(seen) > longest_episode(copies):
+                    raise endless_episode()
+        return self._translator.observations(seen)
+
+    def save(self, path: str | Path) -> None:
+        """Write the weights, settings and history to one safetensors file, for `deep.load`."""
+        storage.write(storage.Saved(*(getattr(self, f) for f in storage.Saved._fields)), Path(path))
+
+    @cached_property
+    def _translator(self) -> Translator:
+        return Translator(self.space, self.env)
+
+    @cached_property
+    def _statistics(self) -> dict[str, np.ndarray]:
+        latest = self.weights[max(self.weights)]
+        return {k: a for k, a in latest.items() if k.startswith(normalizers.PREFIX)}
+
+    @torch.no_grad()
+    def _values(self, by_run: np.ndarray) -> np.ndarray:
+        outputs = self.network(torch.from_numpy(by_run).float())
+        return self.settings.make_loss(outputs).values(outputs).numpy()
+
+    def _legal_values(self, copies: Copies) -> np.ndarray:
+        by_run = copies.observation.reshape(len(self), -1, *self.space.stacked_shape)
+        return _only_legal(self._values(by_run).reshape(len(copies.observation), -1), copies)
+
+    def _run(self, run: int) -> int:
+        return checks.index("run", run, len(self))
+
+    def _open(
+        self, problem: Problem, runs: range, width: int, max_steps: int | None
+    ) -> contextlib.closing[Copies]:
+        if max_steps is not None:
+            problem = limited(problem, self.space, checks.count("max_steps", max_steps))
+        rngs = streams_of(self.seed, runs, EVALUATION, width)
+        statistics = {name: array[runs.start :] for name, array in self._statistics.items()}
+        return open_copies(problem, self.space, rngs, statistics, frozen=True)
 
     def _problem(self, env: Problem | None) -> Problem:
         problem = self.env if env is None else env
         if problem is None:
             raise ValueError("these agents were saved without their environment: pass env=")
-        if describe(problem) != self.space:
-            raise ValueError(f"env has {describe(problem)}, but the agents need {self.space}")
+        if not self.space.suits(found := describe(problem, like=self.space)):
+            raise ValueError(f"env has {found}, but the agents need {self.space}")
         return problem
 
-    def save(self, path: str | Path) -> None:
-        """Write the weights, settings and history to one safetensors file, for `deep.load`."""
-        from tdbook.deep.storage import save
 
-        save(self, Path(path))
+def _only_legal(values: np.ndarray, copies: Copies) -> np.ndarray:
+    return values if copies.legal is None else np.where(copies.legal, values, -np.inf)
+
+
+def load(path: str | Path, env: Problem | None = None, *, network: Any = None) -> Agents:
+    """Agents written by `Agents.save`.
+
+    A file holds no code. So pass `env` if they trained on a factory or an MDP, and `network` if it
+    was your own.
+    """
+    saved = storage.read(Path(path), network)
+    return Agents(*saved._replace(env=saved.env if env is None else env))

@@ -1,16 +1,28 @@
 """Problems to learn: finite MDPs as arrays, fast simulators, and bridges to Gymnasium."""
 
+from typing import TYPE_CHECKING
+
+from tdbook._core.optional import on_first_use
+from tdbook.envs.arrays import from_arrays
 from tdbook.envs.cards import blackjack, stick_on
 from tdbook.envs.grid import Gridworld, cliff, gridworld
-from tdbook.envs.gym_tables import from_gymnasium
-from tdbook.envs.gym_views import to_gymnasium
-from tdbook.envs.mdp import FiniteMDP, Outcome
+from tdbook.envs.mdp import FiniteMDP
+from tdbook.envs.outcomes import Outcome
 from tdbook.envs.physics import cartpole, catch, mountain_car
 from tdbook.envs.small import chain, corridor, loop, maximization_bias, random_mdp, random_walk
+
+if TYPE_CHECKING:
+    from tdbook.envs.gym.tables import from_gymnasium
+    from tdbook.envs.gym.views import to_gymnasium
+else:
+    __getattr__ = on_first_use(
+        __name__, {"from_gymnasium": "gym.tables", "to_gymnasium": "gym.views"}
+    )
 
 __all__ = [
     "FiniteMDP",
     "Outcome",
+    "from_arrays",
     "Gridworld",
     "gridworld",
     "cliff",

@@ -1,4 +1,4 @@
-"""Blackjack with an infinite deck (Sutton and Barto, example 5.1), as a finite MDP."""
+"""Blackjack with an infinite deck, after Sutton and Barto's example 5.1, as a finite MDP."""
 
 from collections import defaultdict
 from functools import cache
@@ -6,7 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from tdbook.envs.mdp import FiniteMDP, Outcome
+from tdbook.envs.mdp import FiniteMDP
+from tdbook.envs.outcomes import Outcome
 
 STICK, HIT = 0, 1
 CARDS = {card: (4 if card == 10 else 1) / 13 for card in range(1, 11)}
@@ -32,7 +33,12 @@ def _dealer_totals(total: int, usable_ace: bool) -> dict[int, float]:
 
 
 def blackjack(player: int = 13, usable_ace: bool = True, dealer: int = 2) -> FiniteMDP:
-    """Blackjack from one hand. Action 0 sticks and 1 hits; a win pays 1 and a loss -1."""
+    """Blackjack from one hand. Action 0 sticks and 1 hits; a win pays 1 and a loss -1.
+
+    The deck is infinite, and the dealer draws to 17. There are no naturals: 21 counts the same
+    however many cards make it, so a dealt 21 draws with a dealer who reaches 21. These are the
+    rules of ``gymnasium.make("Blackjack-v1", sab=False)``.
+    """
     state_of = {hand: state for state, hand in enumerate(HANDS)}
     if (player, usable_ace, dealer) not in state_of:
         raise ValueError("player must be 12 to 21, and dealer 1 (an ace) to 10")

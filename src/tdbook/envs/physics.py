@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from tdbook._core.jit import compiled
+from tdbook._core.streams import integer, uniform
 from tdbook.envs.simulator import Simulator
-from tdbook.jit import compiled
-from tdbook.streams import integer, uniform
 
 GRAVITY, CART_MASS, POLE_MASS, HALF_LENGTH, FORCE, TICK = 9.8, 1.0, 0.1, 0.5, 10.0, 0.02
 MAX_POSITION, MAX_ANGLE = 2.4, math.radians(12)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tdbook import checks
-from tdbook.jit import compiled
+from tdbook._core import checks
+from tdbook._core.jit import compiled
 
 
 class Step(NamedTuple):
@@ -18,14 +18,20 @@ class Step(NamedTuple):
     reward: np.ndarray
     terminated: np.ndarray
     truncated: np.ndarray
+    legal: np.ndarray | None = None  # the actions allowed at `observation`, unless all are
 
 
 class Copies(Protocol):
     """Copies of one problem. Each restarts when its episode ends, at no cost of a step."""
 
     observation: np.ndarray  # what each copy acts on next
+    legal: np.ndarray | None  # and what it may do there
+    resumable: bool  # whether a checkpoint can keep an episode in progress
+    unlimited: bool  # whether nothing is known to end an episode
 
     def step(self, actions: np.ndarray) -> Step: ...
+
+    def statistics(self) -> dict[str, np.ndarray]: ...
 
     def close(self) -> None: ...
 
@@ -98,6 +104,10 @@ def _stepper(start: Any, advance: Any, observe: Any) -> Any:
 
 
 class SimulatedCopies:
+    STATE = ("states", "ages", "rngs", "observation")  # what a checkpoint keeps
+    legal: np.ndarray | None = None
+    resumable, unlimited = True, False
+
     def __init__(self, problem: Simulator, rngs: np.ndarray) -> None:
         self.problem, self.rngs = problem, rngs
         self.states = np.zeros((len(rngs), problem.state_size))
@@ -117,6 +127,10 @@ class SimulatedCopies:
         )
         self.observation = upcoming
         return Step(seen, rewards, ends[0], ends[1])
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        """No wrapper learns anything."""
+        return {}
 
     def close(self) -> None:
         """Nothing is held open."""

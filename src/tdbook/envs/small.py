@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from tdbook import checks
-from tdbook.envs.mdp import FiniteMDP, Outcome
+from tdbook._core import checks
+from tdbook.envs.mdp import FiniteMDP
+from tdbook.envs.outcomes import Outcome
 
 LEFT, RIGHT = 0, 1
 

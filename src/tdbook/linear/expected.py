@@ -9,7 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from tdbook import checks
+from tdbook._core import checks
 
 
 @dataclass(frozen=True)

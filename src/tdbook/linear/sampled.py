@@ -6,17 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdbook import checks, exact
+from tdbook import exact
+from tdbook._core import checks
+from tdbook._core.jit import allocating, compiled, plain
+from tdbook._core.streams import streams
+from tdbook._core.workers import Pulse, beat, over_runs
 from tdbook.acting import epsilon_greedy
-from tdbook.envs.mdp import FiniteMDP, World
+from tdbook.envs.mdp import FiniteMDP
+from tdbook.envs.policies import Policy
 from tdbook.envs.simulator import Simulator
-from tdbook.jit import allocating, compiled
+from tdbook.envs.world import World
 from tdbook.linear.tiles import Tiling, activate, semi_gradient_step, tile_coding, value
-from tdbook.runs import over_runs
-from tdbook.streams import streams
-from tdbook.tabular.episodes import cumulative, play, room_for
+from tdbook.tabular.episodes import Episode, FixedPolicy, play, room_for
 from tdbook.tabular.results import Prediction, Runs, divergence_bound
 from tdbook.tabular.schedules import Schedule, alpha_schedule, epsilon_schedule
+from tdbook.tabular.tasks import Task
 
 
 def _by_episode(name: str, schedule: Schedule, episodes: int) -> np.ndarray:
@@ -34,13 +38,15 @@ def _td_run(
     alphas: np.ndarray,
     gamma: float,
     rng: np.ndarray,
+    room: Episode,
+    pulse: Pulse,
     truth: np.ndarray,
     errors: np.ndarray,
     v: np.ndarray,
 ) -> None:
-    room = room_for(world.step_limit)
     for done, alpha in enumerate(alphas):
         states, _, rewards = play(world, policy, room, rng)
+        beat(pulse)
         for t, s in enumerate(states[:-1]):
             ended = states[t + 1] == len(tiles)
             following = 0.0 if ended else value(w, tiles[states[t + 1]])
@@ -57,7 +63,7 @@ def tiled_td(
     mdp: FiniteMDP,
     tiling: Tiling,
     points: ArrayLike,
-    policy: ArrayLike | None = None,
+    policy: Policy = None,
     *,
     alpha: float | Schedule,
     gamma: float,
@@ -66,7 +72,10 @@ def tiled_td(
     seed: int = 0,
 ) -> Prediction:
     """Semi-gradient TD(0) on tile features. `points` gives each state's place in the box."""
-    alphas, rngs = _by_episode("alpha", alpha_schedule(alpha), episodes), streams(seed, runs)
+    if not isinstance(mdp, FiniteMDP):
+        raise TypeError(f"mdp must be a FiniteMDP, got {mdp!r}")
+    task = Task(mdp, episodes, runs, seed)
+    alphas = _by_episode("alpha", alpha_schedule(alpha), episodes)
     places = np.asarray(points, dtype=float)
     if places.size != mdp.n_states * len(tiling.low) or not np.isfinite(places).all():
         raise ValueError(f"points must be {mdp.n_states} finite rows of {len(tiling.low)} numbers")
@@ -76,18 +85,21 @@ def tiled_td(
     for place, active in zip(places.reshape(mdp.n_states, -1), tiles, strict=True):
         activate(tiling, place, active)
     truth = np.where(mdp.live, exact.policy_v(mdp, policy, gamma=gamma), np.nan)
-    task = (mdp.world(), cumulative(exact.probabilities(mdp, policy)), tiles)
+    follower = FixedPolicy(task, policy)
 
-    def work(rngs: np.ndarray) -> tuple[np.ndarray, ...]:
+    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
         errors, v = np.empty((len(rngs), episodes)), np.empty((len(rngs), mdp.n_states))
-        for rng, curve, values in zip(rngs.copy(), errors, v, strict=True):
-            _td_run(*task, np.zeros(tiling.size), alphas, float(gamma), rng, truth, curve, values)
-        return errors, v
+        with task.open(rngs, follower.meet) as (world, seen):
+            problem, room = (world, follower.cumulative, tiles), room_for(world.step_limit)
+            for rng, *results in zip(rngs, errors, v, strict=True):
+                w = np.zeros(tiling.size)
+                _td_run(*problem, w, alphas, float(gamma), rng, room, pulse, truth, *results)
+        return errors, v, ~(errors < plain(divergence_bound)(world, 0.0)).all(axis=1), seen
 
-    errors, v = over_runs(work, rngs)
-    diverged = ~(errors < divergence_bound(mdp, 0, task[0].step_limit)).all(axis=1)
+    errors, v, diverged, seen = task.over_runs(work)
     errors[diverged], v[diverged] = np.nan, np.nan
-    return Prediction(errors, v, np.empty((runs, 0, mdp.n_states)), diverged)
+    history = np.empty((runs, 0, mdp.n_states))
+    return Prediction(errors, v, history, diverged, labels=mdp.labels, seen=seen)
 
 
 @dataclass(repr=False)
@@ -117,6 +129,7 @@ def _sarsa_runs(
     tiling: Tiling,
     plan: tuple[np.ndarray, np.ndarray, float],
     rngs: np.ndarray,
+    pulse: Pulse,
     weights: np.ndarray,
     returns: np.ndarray,
 ) -> None:
@@ -124,6 +137,7 @@ def _sarsa_runs(
     state, values = np.empty(len(tiling.low)), np.empty(weights.shape[1])
     room = (state, values, np.empty((2, len(tiling.shifts)), np.uintp))
     for run, episode in np.ndindex(returns.shape):
+        beat(pulse)
         start(state, rngs[run])
         rates = (alphas[episode], epsilons[episode], gamma)
         returns[run, episode] = _sarsa_episode(
@@ -158,8 +172,9 @@ def _sarsa_episode(
     return total
 
 
+@checks.formerly(problem="env")
 def tiled_sarsa(
-    problem: Simulator,
+    env: Simulator,
     *,
     alpha: float | Schedule,
     epsilon: float | Schedule,
@@ -171,21 +186,21 @@ def tiled_sarsa(
     seed: int = 0,
 ) -> TiledControl:
     """Semi-gradient SARSA with tile coding over a simulator's state, such as the mountain car's."""
-    tiling = tile_coding(problem.low, problem.high, tiles=tiles, tilings=tilings)
+    tiling = tile_coding(env.low, env.high, tiles=tiles, tilings=tilings)
     alphas = _by_episode("alpha", alpha_schedule(alpha), episodes)
     epsilons = _by_episode("epsilon", epsilon_schedule(epsilon), episodes)
     plan, rngs = (alphas, epsilons, checks.fraction("gamma", gamma)), streams(seed, runs)
-    size = 16.0 * runs * (problem.n_actions * tiling.size + episodes)
+    size = 16.0 * runs * (env.n_actions * tiling.size + episodes)
     checks.fits_in_memory("the weights and results", size, "use fewer tiles or runs")
 
-    def work(rngs: np.ndarray) -> tuple[np.ndarray, ...]:
-        weights = np.zeros((len(rngs), problem.n_actions, tiling.size))
+    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
+        weights = np.zeros((len(rngs), env.n_actions, tiling.size))
         returns = np.empty((len(rngs), episodes))
-        task = (problem.start, problem.advance, problem.time_limit, tiling)
-        _sarsa_runs(*task, plan, rngs.copy(), weights, returns)
+        task = (env.start, env.advance, env.time_limit, tiling)
+        _sarsa_runs(*task, plan, rngs, pulse, weights, returns)
         return returns, weights
 
-    returns, weights = over_runs(work, rngs)
-    diverged = ~(np.abs(weights) < 1e4 * problem.time_limit).all(axis=(1, 2))
+    returns, weights = over_runs(work, rngs, episodes)
+    diverged = ~(np.abs(weights) < 1e4 * env.time_limit).all(axis=(1, 2))
     returns[diverged], weights[diverged] = np.nan, np.nan
     return TiledControl(returns, weights, diverged)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import expm
 
-from tdbook import checks
+from tdbook._core import checks
 
 TRANSITIONS = np.array([[1, 0, 1], [1, 1, 0], [0, 1, 1]]) / 2
 TURN = np.array([[2, 1, 3], [3, 2, 1], [1, 3, 2]]) / 2

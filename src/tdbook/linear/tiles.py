@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdbook import checks
-from tdbook.jit import compiled
+from tdbook._core import checks
+from tdbook._core.jit import compiled
 
 
 class Tiling(NamedTuple):

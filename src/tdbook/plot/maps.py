@@ -9,6 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from numpy.typing import ArrayLike
 
 from tdbook import exact
+from tdbook._core.checks import formerly
 from tdbook.envs.grid import MOVES, Gridworld
 from tdbook.plot.marks import remember
 from tdbook.plot.style import GREY, INK, PALE, SKY, STYLE, subplots
@@ -17,9 +18,10 @@ SHADES = LinearSegmentedColormap.from_list("shades", ["#FFFFFF", SKY, "#2A8FCB"]
 MOST_ANNOTATED = 40  # cells a side: beyond it, letters and arrows would be specks
 
 
-def board(ax: Axes, world: Gridworld) -> None:
+@formerly(world="mdp")
+def board(ax: Axes, mdp: Gridworld) -> None:
     """The empty map: walls dark, cliffs tinted, start and goal lettered."""
-    cells = world.cells
+    cells = mdp.cells
     kinds = np.ma.masked_equal((cells == "#") + 2 * (cells == "C") + 3 * (cells == "G"), 0)
     _paint(ax, kinds, cmap=ListedColormap([GREY, "#F3C9A8", PALE]), vmin=1, vmax=3)
     if max(cells.shape) <= MOST_ANNOTATED:
@@ -38,8 +40,9 @@ def _paint(ax: Axes, values: np.ndarray, **colours: Any) -> Any:
 
 
 @mpl.rc_context(STYLE)
+@formerly(world="mdp")
 def grid(
-    world: Gridworld,
+    mdp: Gridworld,
     values: ArrayLike,
     *,
     ax: Axes | None = None,
@@ -47,19 +50,19 @@ def grid(
     **colours: Any,
 ) -> Axes:
     """Draw state values, or action values with their greedy arrows, on a gridworld's map."""
-    if not isinstance(world, Gridworld):
-        raise TypeError(f"world must come from envs.gridworld or envs.cliff, got {world!r}")
-    table, shape = np.asarray(values, dtype=float), world.cells.shape
-    if table.shape not in ((world.n_states,), world.legal.shape):
+    if not isinstance(mdp, Gridworld):
+        raise TypeError(f"mdp must come from envs.gridworld or envs.cliff, got {mdp!r}")
+    table, shape = np.asarray(values, dtype=float), mdp.cells.shape
+    if table.shape not in ((mdp.n_states,), mdp.legal.shape):
         raise ValueError(
-            f"values must have shape ({world.n_states},) or {world.legal.shape}, "
+            f"values must have shape ({mdp.n_states},) or {mdp.legal.shape}, "
             f"got {table.shape}: for many runs, pick one or take their mean"
         )
     ax = ax or subplots(height=float(np.clip(0.4 + 5.6 * shape[0] / shape[1], 1.5, 5)))[1]
     v = table if table.ndim == 1 else table.max(axis=1)
-    shown = world.live & np.isfinite(v)
+    shown = mdp.live & np.isfinite(v)
     mesh = _paint(ax, np.ma.array(v, mask=~shown).reshape(shape), cmap=SHADES, **colours)
-    board(ax, world)
+    board(ax, mdp)
     if label:
         colour_bar = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.02, 0, 0.025, 1)), label=label)
         colour_bar.solids.set_rasterized(False)  # type: ignore[union-attr]
@@ -72,10 +75,11 @@ def grid(
     return ax
 
 
+@formerly(world="mdp")
 def path(
-    ax: Axes, world: Gridworld, states: list[int], label: str, offset: float = 0, **style: Any
+    ax: Axes, mdp: Gridworld, states: list[int], label: str, offset: float = 0, **style: Any
 ) -> None:
     """A walk through the map. `offset` moves it off centre, so that several can be told apart."""
-    row, column = np.unravel_index(states, world.cells.shape)
+    row, column = np.unravel_index(states, mdp.cells.shape)
     ax.plot(column + offset, row + offset, label=label, **style)
     remember(ax, label, np.arange(len(states)), states)

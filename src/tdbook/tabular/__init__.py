@@ -1,15 +1,22 @@
-"""Learning with one estimate for each state, or for each state and action."""
+"""Learning with one estimate for each state, or for each state and action.
 
-from tdbook.tabular.batch import batch_mc, batch_td, predict_batch
+A first argument called `env` is a `FiniteMDP`, or any Gymnasium environment with discrete
+observations: its id, the environment itself, or a function or class that makes it.
+"""
+
+from typing import TYPE_CHECKING
+
+from tdbook._core.optional import on_first_use
+from tdbook.tabular.batch import batch_mc, batch_td
 from tdbook.tabular.curiosity import curious_q_learning
+from tdbook.tabular.double import double_q_learning
 from tdbook.tabular.episodes import sample_episodes
 from tdbook.tabular.importance import off_policy_returns, ordinary_importance, weighted_importance
-from tdbook.tabular.logs import collect_log
+from tdbook.tabular.methods import control
 from tdbook.tabular.monte_carlo import mc_control, off_policy_mc_control
 from tdbook.tabular.multi_step import n_step_sarsa, sarsa_lambda
-from tdbook.tabular.offline import Evaluation, OfflineQ, evaluate_log, offline_q_learning
-from tdbook.tabular.one_step import control, double_q_learning, expected_sarsa, q_learning, sarsa
-from tdbook.tabular.prediction import predict
+from tdbook.tabular.one_step import expected_sarsa, q_learning, sarsa
+from tdbook.tabular.prediction import predict, predict_batch
 from tdbook.tabular.prediction_rules import every_visit_mc, first_visit_mc, n_step_td, td_zero
 from tdbook.tabular.results import Control, DivergenceWarning, Prediction
 from tdbook.tabular.schedules import exponential, linear, per_visit, visit
@@ -21,6 +28,22 @@ from tdbook.tabular.trace_rules import (
     td_lambda,
     true_online_td,
 )
+
+if TYPE_CHECKING:
+    from tdbook.tabular.logs.collecting import collect_log
+    from tdbook.tabular.logs.evaluation import Evaluation, evaluate_log
+    from tdbook.tabular.logs.offline import OfflineQ, offline_q_learning
+else:  # these need pandas
+    __getattr__ = on_first_use(
+        __name__,
+        {
+            "collect_log": "logs.collecting",
+            "Evaluation": "logs.evaluation",
+            "evaluate_log": "logs.evaluation",
+            "OfflineQ": "logs.offline",
+            "offline_q_learning": "logs.offline",
+        },
+    )
 
 __all__ = [
     "control",

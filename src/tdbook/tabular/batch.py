@@ -4,16 +4,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from tdbook import checks, exact
-from tdbook.envs.mdp import FiniteMDP, World
-from tdbook.jit import allocating
-from tdbook.runs import over_runs
-from tdbook.streams import streams
-from tdbook.tabular.episodes import cumulative, play, room_for
+from tdbook._core.jit import allocating
+from tdbook._core.workers import Pulse, beat
+from tdbook.envs.world import World
+from tdbook.tabular.episodes import Episode, FixedPolicy, play, room_for
 from tdbook.tabular.prediction_rules import returns
 from tdbook.tabular.results import Prediction
+from tdbook.tabular.tasks import Task
+from tdbook.tabular.truth import Truth
 
 MAX_STATES = 1000  # the counts are a dense table of states by states
 MAX_SWEEPS = 1_000_000
@@ -54,15 +53,25 @@ def batch_td(v: np.ndarray, seen: Counts, gamma: float) -> None:
     raise RuntimeError("batch TD did not settle: use gamma < 1")
 
 
+METHODS = (batch_td, batch_mc)
+
+
 @allocating
 def _learn(
-    rule: Any, world: World, policy: np.ndarray, gamma: float, rngs: np.ndarray, history: np.ndarray
+    rule: Any,
+    world: World,
+    policy: np.ndarray,
+    room: Episode,
+    gamma: float,
+    rngs: np.ndarray,
+    pulse: Pulse,
+    history: np.ndarray,
 ) -> None:
-    n, room = len(policy), room_for(world.step_limit)
+    n = len(policy)
     for run in range(len(rngs)):
         v = history[run, 0].copy()
         seen = Counts(np.zeros(n), np.zeros(n), np.zeros(n), np.zeros((n, n + 1)))
-        for done in range(history.shape[1]):
+        for done in range(1, history.shape[1]):
             states, _, rewards = play(world, policy, room, rngs[run])
             g = returns(rewards, v[states[-1]], gamma)
             for t, s in enumerate(states[:-1]):
@@ -71,40 +80,35 @@ def _learn(
                 seen.returns[s] += g[t]
                 seen.moves[s, states[t + 1]] += 1
             rule(v, seen, gamma)
+            beat(pulse)
             for s in range(n):
                 history[run, done, s] = v[s]
 
 
-def predict_batch(
-    mdp: FiniteMDP,
+def learn(
+    task: Task,
     rule: Callable[..., None],
-    policy: ArrayLike | None = None,
-    *,
+    policy: FixedPolicy,
+    truth: Truth,
     gamma: float,
-    episodes: int,
-    runs: int = 1,
-    seed: int = 0,
-    initial: float = 0.0,
+    initial: float,
+    slots: np.ndarray,
 ) -> Prediction:
-    """After each episode, run `batch_td` or `batch_mc` on all the episodes so far.
+    """After each episode, run the rule on all the episodes so far."""
+    if task.n_states > MAX_STATES:
+        raise ValueError(f"batch learning takes up to {MAX_STATES} states, got {task.n_states}")
+    task.require_room(16 * task.n_states)
+    start = np.append(initial * task.problem.live, 0.0)
 
-    The episodes are those of `predict` with the same seed. For MDPs of up to 1,000 states.
-    """
-    if rule not in (batch_td, batch_mc):
-        raise TypeError(f"rule must be tabular.batch_td or tabular.batch_mc, got {rule!r}")
-    if mdp.n_states > MAX_STATES:
-        raise ValueError(f"batch learning takes up to {MAX_STATES} states, got {mdp.n_states}")
-    rngs, episodes = streams(seed, runs), checks.count("episodes", episodes)
-    checks.fits_in_memory("the results", 32.0 * runs * episodes * mdp.n_states, "use fewer runs")
-    world, truth = mdp.world(), exact.policy_v(mdp, policy, gamma=gamma)
-    chances = cumulative(exact.probabilities(mdp, policy))
-    start = np.append(checks.number("initial", initial) * mdp.live, 0.0)
+    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
+        history = np.tile(start, (len(rngs), task.episodes + 1, 1))
+        with task.open(rngs, policy.meet) as (world, seen):
+            room = room_for(world.step_limit)
+            _learn(rule, world, policy.cumulative, room, gamma, rngs, pulse, history)
+        v = history[..., :-1]
+        squares = (v[:, 1:] - truth.values)[..., truth.scored] ** 2
+        errors = np.sqrt(squares.sum(axis=-1) / (len(truth.scored) or np.nan))
+        return errors, v[:, -1], v[:, slots >= 0], np.zeros(len(rngs), bool), seen
 
-    def work(rngs: np.ndarray) -> tuple[np.ndarray]:
-        history = np.tile(start, (len(rngs), episodes, 1))
-        _learn(rule, world, chances, float(gamma), rngs.copy(), history)
-        return (history[..., :-1],)
-
-    (history,) = over_runs(work, rngs)
-    errors = np.sqrt(((history - truth)[..., mdp.live & np.isfinite(truth)] ** 2).mean(axis=-1))
-    return Prediction(errors, history[:, -1], history, np.zeros(runs, bool))
+    *arrays, seen = task.over_runs(work)
+    return Prediction(*arrays, labels=task.problem.labels, seen=seen)

@@ -3,10 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import integrate, special
 
-from tdbook import checks
+from tdbook._core import checks
 from tdbook.tabular.schedules import Schedule, alpha_schedule
+
+
+def _require_legal(q: np.ndarray, row_name: str, row: int, column_name: str, column: int) -> None:
+    entry = checks.index(row_name, row, len(q)), checks.index(column_name, column, q.shape[1])
+    if q[entry] == -np.inf:
+        raise ValueError(f"{column_name} {column} is illegal in {row_name} {row}")
 
 
 def update(
@@ -24,6 +29,12 @@ def update(
     Returns the target.
     """
     state, action, reward, next_state, terminated = transition
+    if not isinstance(q, np.ndarray) or q.ndim != 2 or q.dtype.kind != "f":
+        raise TypeError("q must be an array of floats, (states, actions), such as np.zeros((4, 2))")
+    _require_legal(q, "state", state, "action", action)
+    if not terminated:
+        _require_legal(q, "next_state", next_state, "next_action", next_action)
+    reward = checks.number("reward", reward)
     rates = checks.fraction("epsilon", epsilon), checks.fraction("gamma", gamma)
     target = reward if terminated else rule(q, reward, next_state, next_action, *rates)
     q[state, action] += checks.positive("alpha", alpha, high=1) * (target - q[state, action])
@@ -53,6 +64,8 @@ def double_estimator(chooser: np.ndarray, judge: np.ndarray) -> np.ndarray:
 
 def expected_maximum(n: int) -> float:
     """The exact mean of the largest of n independent standard normal draws."""
+
+    from scipy import integrate, special
 
     def weighted(x: float) -> float:
         return x * n * special.ndtr(x) ** (n - 1) * np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)

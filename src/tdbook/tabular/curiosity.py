@@ -6,17 +6,36 @@ learned measures of novelty.
 
 import math
 from collections.abc import Sequence
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from tdbook import checks
+from tdbook._core import checks
+from tdbook._core.jit import compiled
 from tdbook.acting import epsilon_greedy, largest
-from tdbook.envs.mdp import FiniteMDP, World, reset, step
-from tdbook.jit import compiled
-from tdbook.tabular.loop import Agent, ControlSettings, Memory, learn, run_control
+from tdbook.envs.world import World, reset, step
+from tdbook.tabular.agent import Agent, learn
+from tdbook.tabular.episodes import Episode
+from tdbook.tabular.loop import ControlSettings, Workspace, run_control
 from tdbook.tabular.results import Control
 from tdbook.tabular.schedules import visit
+from tdbook.tabular.tasks import Env
+
+
+class Bandit(NamedTuple):
+    betas: np.ndarray  # one for each arm
+    optimism: float
+    played: np.ndarray  # holds the number of episodes so far
+    arms: np.ndarray  # of the latest episodes
+    scores: np.ndarray
+
+
+class Curiosity(NamedTuple):
+    tries: np.ndarray  # of each state and action
+    later_bonuses: np.ndarray
+    bandit: Bandit
+    episode: Episode
+    values: np.ndarray  # room for those that the agent acts on in one state
 
 
 @compiled
@@ -37,17 +56,17 @@ def choose_arm(arms: np.ndarray, scores: np.ndarray, n_arms: int, optimism: floa
 
 
 @compiled
-def novelty(memory: Memory, state: int, action: int) -> float:
+def novelty(curiosity: Curiosity, state: int, action: int) -> float:
     """The bonus for trying this action now, plus the learned value of the bonuses that follow."""
-    later, counts = memory.tables[0], memory.tables[1]
-    return 1 / math.sqrt(1 + counts[state, action]) + later[state, action]
+    bonus = 1 / math.sqrt(1 + curiosity.tries[state, action])
+    return bonus + curiosity.later_bonuses[state, action]
 
 
 @compiled
-def learn_backwards(agent: Agent, memory: Memory, steps: int, terminated: bool) -> None:
+def learn_backwards(agent: Agent, curiosity: Curiosity, steps: int, terminated: bool) -> None:
     """Q-learning on the rewards and, in a second table, on the bonuses, from the last step back."""
-    states, actions, rewards = memory.episode
-    q, later, counts = agent.q, memory.tables[0], memory.tables[1]
+    states, actions, rewards = curiosity.episode
+    q, later = agent.q, curiosity.later_bonuses
     for t in range(steps - 1, -1, -1):
         s, a, following = states[t], actions[t], states[t + 1]
         gamma = 0.0 if terminated and t == steps - 1 else agent.gamma
@@ -55,34 +74,35 @@ def learn_backwards(agent: Agent, memory: Memory, steps: int, terminated: bool) 
         most_novel = 0.0
         for b, value in enumerate(q[following]):
             if value != -math.inf:
-                most_novel = max(most_novel, novelty(memory, following, b))
-        counts[s, a] += 1
+                most_novel = max(most_novel, novelty(curiosity, following, b))
+        curiosity.tries[s, a] += 1
         later[s, a] += agent.alpha.scale * (gamma * most_novel - later[s, a])
 
 
 @compiled
-def curious_episode(
-    world: World, agent: Agent, memory: Memory, betas: np.ndarray, window: int, optimism: float
-) -> tuple[float, int, bool]:
-    notes = memory.notes
-    played, arms, scores = int(notes[0]), notes[1 : 1 + window], notes[1 + window : 1 + 2 * window]
-    arm = choose_arm(arms[: min(played, window)], scores, len(betas), optimism)
-    states, actions, rewards = memory.episode
-    states[0], t, total, terminated = reset(world, agent.rng), 0, 0.0, False
-    while not terminated and t < world.step_limit:
-        s, values = states[t], notes[1 + 2 * window :]
+def curious_episode(world: World, agent: Agent, curiosity: Curiosity) -> None:
+    bandit, values = curiosity.bandit, curiosity.values
+    played = int(bandit.played[0])
+    arm = choose_arm(bandit.arms[:played], bandit.scores, len(bandit.betas), bandit.optimism)
+    states, actions, rewards = curiosity.episode
+    states[0] = reset(world, agent.rng)
+    t, terminated, truncated = 0, False, False
+    while not (terminated or truncated):
+        s = states[t]
         for a in range(len(values)):
-            values[a] = agent.q[s, a] + betas[arm] * novelty(memory, s, a)
+            values[a] = agent.q[s, a] + bandit.betas[arm] * novelty(curiosity, s, a)
         actions[t] = epsilon_greedy(values, visit(agent.epsilon, s), agent.rng)
-        rewards[t], states[t + 1], terminated = step(world, s, actions[t], agent.rng)
-        total, t = total + rewards[t], t + 1
-    learn_backwards(agent, memory, t, terminated)
-    notes[0], arms[played % window], scores[played % window] = played + 1, arm, total
-    return total, t, terminated
+        rewards[t], states[t + 1], terminated, truncated = step(world, s, actions[t], agent.rng)
+        t += 1
+    learn_backwards(agent, curiosity, t, terminated)
+    oldest = played % len(bandit.arms)
+    bandit.arms[oldest], bandit.scores[oldest] = arm, world.total[0]
+    bandit.played[0] += 1
 
 
+@checks.formerly(mdp="env")
 def curious_q_learning(
-    mdp: FiniteMDP,
+    env: Env,
     *,
     betas: Sequence[float] = (0.0, 0.1, 1.0),
     window: int = 50,
@@ -96,5 +116,11 @@ def curious_q_learning(
     """
     weights = np.array([checks.number("betas", beta, low=0) for beta in betas])
     checks.count("the number of betas", len(weights))
-    options = (weights, checks.count("window", window), checks.number("optimism", optimism, low=0))
-    return run_control(mdp, curious_episode, options, 2, 1 + 2 * window + mdp.n_actions, **settings)
+    window, optimism = checks.count("window", window), checks.number("optimism", optimism, low=0)
+
+    def prepare(space: Workspace) -> Curiosity:
+        zeros, n_actions = space.zeros, space.start.shape[1]
+        bandit = Bandit(weights, optimism, zeros(1), zeros(window), zeros(window))
+        return Curiosity(zeros(), zeros(), bandit, space.episode(), zeros(n_actions))
+
+    return run_control(env, curious_episode, prepare, **settings)

@@ -2,15 +2,14 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
-from numba.extending import register_jitable
-from numpy.typing import ArrayLike
 
-from tdbook import exact
-from tdbook.envs.mdp import FiniteMDP, World, reset, step
-from tdbook.jit import compiled
-from tdbook.streams import pick, streams
+from tdbook._core.checks import formerly
+from tdbook._core.jit import as_if_compiled, compiled, inlined
+from tdbook._core.streams import pick, streams
+from tdbook.envs.policies import Policy, by_label, probabilities, require_legal, row_of
+from tdbook.envs.world import World, reset, step
+from tdbook.tabular.tasks import Env, Task
 
 
 class Episode(NamedTuple):
@@ -25,41 +24,78 @@ class Episode(NamedTuple):
     rewards: np.ndarray
 
 
-@register_jitable(_nrt=True)  # plain Python when called from Python, with nothing to compile
 def room_for(steps: int) -> Episode:
     return Episode(np.empty(steps + 1, np.int64), np.empty(steps + 1, np.int64), np.empty(steps))
 
 
+def _cumulative(chances: np.ndarray) -> np.ndarray:
+    """Ending at exactly 1, so that rounding never picks an illegal action."""
+    totals = np.cumsum(chances, axis=-1)
+    return totals / np.maximum(totals[..., -1:], 1e-300)
+
+
+class FixedPolicy:
+    """A policy as arrays. With no table, a state's row is filled in when the state is met."""
+
+    def __init__(self, task: Task, policy: Policy, name: str = "policy") -> None:
+        self.problem, self.policy, self.name = task.problem, policy, name
+        postponed = task.mdp is None and by_label(policy)
+        self.chances = probabilities(task.problem, None if postponed else policy, name)
+        self.cumulative = _cumulative(self.chances)
+
+    def meet(self, state: int, legal: np.ndarray) -> None:
+        if self.policy is None:
+            self.chances[state] = legal / legal.sum()
+        elif by_label(self.policy):
+            self.chances[state] = row_of(self.problem, self.policy, state, self.name)
+        require_legal(self.problem, np.array([state]), self.chances[[state]], legal, self.name)
+        self.cumulative[state] = _cumulative(self.chances[state])
+
+
 @compiled
 def _record(world: World, cumulative_policy: np.ndarray, room: Episode, rng: np.ndarray) -> int:
+    terminal_state, n_actions = cumulative_policy.shape
     state = reset(world, rng)
-    room.states[0], t, terminated = state, 0, False
-    while not terminated and t < world.step_limit:
-        action = pick(rng, cumulative_policy[state], 0, world.n_actions - 1)
-        room.rewards[t], state, terminated = step(world, state, action, rng)
+    room.states[0], t, over = state, 0, False
+    while not over:
+        action = pick(rng, cumulative_policy[state], 0, n_actions - 1)
+        room.rewards[t], state, terminated, truncated = step(world, state, action, rng)
         room.actions[t] = action
-        t += 1
-        room.states[t] = len(cumulative_policy) if terminated else state
+        t, over = t + 1, terminated or truncated
+        room.states[t] = terminal_state if terminated else state
     return t
 
 
-@numba.njit(inline="always")  # so that references to the views are counted as the caller counts
+@inlined  # so that references to the views are counted as the caller counts
 def play(world: World, cumulative_policy: np.ndarray, room: Episode, rng: np.ndarray) -> Episode:
     """Sample one episode into `room`."""
     t = _record(world, cumulative_policy, room, rng)
     return Episode(room.states[: t + 1], room.actions[:t], room.rewards[:t])
 
 
-def cumulative(policy: np.ndarray) -> np.ndarray:
-    """Cumulative probabilities that end at exactly 1, so rounding never picks an illegal action."""
-    totals = np.cumsum(policy, axis=1)
-    return totals / np.maximum(totals[:, -1:], 1e-300)
+def follow(task: Task, policy: FixedPolicy) -> list[Episode]:
+    rngs, played = streams(task.seed, 1), []
+    with task.open(rngs, policy.meet) as (world, _), as_if_compiled():
+        room = room_for(world.step_limit)
+        for _ in range(task.episodes):
+            t = _record(world, policy.cumulative, room, rngs[0])
+            parts = room.states[: t + 1], room.actions[:t], room.rewards[:t]
+            played.append(Episode(*map(np.copy, parts)))
+    return played
 
 
+@formerly(mdp="env")
 def sample_episodes(
-    mdp: FiniteMDP, policy: ArrayLike | None = None, *, episodes: int = 1, seed: int = 0
+    env: Env,
+    policy: Policy = None,
+    *,
+    episodes: int = 1,
+    seed: int = 0,
+    max_steps: int | None = None,
 ) -> list[Episode]:
-    """The episodes that run 0 of `predict` sees with this seed."""
-    world, rng = mdp.world(), streams(seed, 1)[0]
-    chances, room = cumulative(exact.probabilities(mdp, policy)), room_for(world.step_limit)
-    return [Episode(*map(np.copy, play(world, chances, room, rng))) for _ in range(episodes)]
+    """The episodes that run 0 of `predict` sees with this seed, with states and actions as numbers.
+
+    `collect_log` gives the same steps under their own labels.
+    """
+    task = Task(env, episodes, 1, seed, max_steps)
+    return follow(task, FixedPolicy(task, policy))

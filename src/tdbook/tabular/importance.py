@@ -1,14 +1,15 @@
 """Importance sampling: one policy's value from another policy's episodes."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from tdbook import checks, exact
-from tdbook.envs.mdp import FiniteMDP, World, reachable
-from tdbook.jit import allocating
-from tdbook.runs import over_runs
-from tdbook.streams import streams
-from tdbook.tabular.episodes import cumulative, play, room_for
+from tdbook._core import checks
+from tdbook._core.jit import allocating
+from tdbook._core.workers import Pulse, beat
+from tdbook.envs.graphs import reachable
+from tdbook.envs.policies import Policy
+from tdbook.envs.world import World
+from tdbook.tabular.episodes import Episode, FixedPolicy, play, room_for
+from tdbook.tabular.tasks import Env, Task
 
 
 def ordinary_importance(ratios: np.ndarray, returns: np.ndarray) -> np.ndarray:
@@ -27,26 +28,27 @@ def weighted_importance(ratios: np.ndarray, returns: np.ndarray) -> np.ndarray:
 def _sample(
     world: World,
     policy: np.ndarray,
+    room: Episode,
     odds: np.ndarray,
     gamma: float,
     rngs: np.ndarray,
-    episodes: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    ratios, returns = np.ones((len(rngs), episodes)), np.zeros((len(rngs), episodes))
-    room = room_for(world.step_limit)
-    for run in range(len(rngs)):
-        for i in range(episodes):
-            states, actions, rewards = play(world, policy, room, rngs[run])
-            for t in range(len(rewards) - 1, -1, -1):
-                ratios[run, i] *= odds[states[t], actions[t]]
-                returns[run, i] = rewards[t] + gamma * returns[run, i]
-    return ratios, returns
+    pulse: Pulse,
+    ratios: np.ndarray,
+    returns: np.ndarray,
+) -> None:
+    for run, i in np.ndindex(ratios.shape):
+        states, actions, rewards = play(world, policy, room, rngs[run])
+        beat(pulse)
+        for t in range(len(rewards) - 1, -1, -1):
+            ratios[run, i] *= odds[states[t], actions[t]]
+            returns[run, i] = rewards[t] + gamma * returns[run, i]
 
 
+@checks.formerly(mdp="env")
 def off_policy_returns(
-    mdp: FiniteMDP,
-    target: ArrayLike,
-    behaviour: ArrayLike | None = None,
+    env: Env,
+    target: Policy,
+    behaviour: Policy = None,
     *,
     gamma: float,
     episodes: int,
@@ -59,16 +61,37 @@ def off_policy_returns(
     Pass them to `ordinary_importance` or `weighted_importance`. With a step limit, those estimate
     the return up to the limit.
     """
-    pi = exact.probabilities(mdp, target, "target")
-    b = exact.probabilities(mdp, behaviour, "behaviour")
-    matters = reachable(mdp.chain(pi), mdp.start > 0)[:, None]
-    for state, action in np.argwhere(matters & (pi > 0) & (b == 0))[:1]:
-        raise ValueError(
-            f"behaviour never takes action {action} in {mdp.describe(state)}, but target does"
-        )
-    rngs, episodes = streams(seed, runs), checks.count("episodes", episodes)
-    checks.fits_in_memory("the results", 32.0 * runs * episodes, "use fewer runs or episodes")
-    odds = pi / np.where(b > 0, b, 1)
-    task = (mdp.world(max_steps), cumulative(b), odds, checks.fraction("gamma", gamma))
-    ratios, returns = over_runs(lambda part: _sample(*task, part.copy(), episodes), rngs)
+    task, gamma = Task(env, episodes, runs, seed, max_steps), checks.fraction("gamma", gamma)
+    task.require_room(16)
+    wanted, followed = (
+        FixedPolicy(task, target, "target"),
+        FixedPolicy(task, behaviour, "behaviour"),
+    )
+    odds = np.zeros_like(wanted.chances)
+
+    def weigh(states: np.ndarray) -> None:
+        pi, b = wanted.chances[states], followed.chances[states]
+        if (uncovered := (pi > 0) & (b == 0)).any():
+            row, action = np.argwhere(uncovered)[0]
+            raise ValueError(
+                f"behaviour never takes action {task.problem.labels.actions[action]!r} in "
+                f"{task.problem.describe(states[row])}, but target does"
+            )
+        odds[states] = pi / np.where(b > 0, b, 1)
+
+    def meet(state: int, legal: np.ndarray) -> None:
+        wanted.meet(state, legal)
+        followed.meet(state, legal)
+        weigh(np.array([state]))
+
+    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, np.ndarray]:
+        ratios, returns = np.ones((len(rngs), episodes)), np.zeros((len(rngs), episodes))
+        with task.open(rngs, meet) as (world, _):
+            room = room_for(world.step_limit)
+            _sample(world, followed.cumulative, room, odds, gamma, rngs, pulse, ratios, returns)
+        return ratios, returns
+
+    if task.mdp:  # an episode that reaches any other state has a ratio of 0 already
+        weigh(np.flatnonzero(reachable(task.mdp.chain(wanted.chances), task.mdp.start > 0)))
+    ratios, returns = task.over_runs(work)
     return ratios, returns

@@ -1,19 +1,24 @@
 """The loop over runs and episodes that every control method shares."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdbook import checks, exact
-from tdbook.acting import epsilon_greedy
-from tdbook.envs.mdp import FiniteMDP, World
-from tdbook.jit import compiled
-from tdbook.runs import over_runs
-from tdbook.streams import streams
+from tdbook import exact
+from tdbook._core import checks
+from tdbook._core.jit import compiled
+from tdbook._core.rules import globals_kept
+from tdbook._core.workers import Pulse, beat
+from tdbook.envs.policies import probabilities
+from tdbook.envs.world import World
+from tdbook.tabular.agent import Agent
 from tdbook.tabular.episodes import Episode, room_for
 from tdbook.tabular.results import Control, divergence_bound, snapshot_slots
-from tdbook.tabular.schedules import Rate, Schedule, alpha_schedule, epsilon_schedule, visit
+from tdbook.tabular.schedules import Rate, Schedule, alpha_schedule, epsilon_schedule
+from tdbook.tabular.tasks import Env, Task
 
 
 class ControlSettings(TypedDict):
@@ -30,95 +35,124 @@ class ControlSettings(TypedDict):
     snapshots: NotRequired[ArrayLike]
 
 
-class Agent(NamedTuple):
-    q: np.ndarray
-    alpha: Rate
-    epsilon: Rate
+class Workspace:
+    """Hands a method the arrays that it keeps, and sets them back before each run."""
+
+    def __init__(self, start: np.ndarray) -> None:
+        self.start, self.step_limit = start, 0
+        self.tables: list[np.ndarray] = []
+        self.cleared: list[np.ndarray] = []
+
+    def table(self) -> np.ndarray:
+        """Action values, which begin as q does."""
+        self.tables.append(np.empty_like(self.start))
+        return self.tables[-1]
+
+    def zeros(self, *shape: int) -> np.ndarray:
+        """Numbers that begin at 0. With no shape, one for each state and action."""
+        self.cleared.append(np.empty(shape or self.start.shape))
+        return self.cleared[-1]
+
+    def episode(self) -> Episode:
+        """Room for the longest episode."""
+        return room_for(self.step_limit)
+
+    def bar_illegal(self, state: int, legal: np.ndarray) -> None:
+        for table in self.tables:
+            table[state, ~legal] = -np.inf
+
+
+class _Plan(NamedTuple):
+    alphas: np.ndarray  # by episode
+    alpha_power: float
+    epsilons: np.ndarray
+    epsilon_power: float
     gamma: float
-    rng: np.ndarray
+    initial: float
+    slots: np.ndarray  # of the snapshots
+    start: np.ndarray  # q's first values, flat
 
 
-class Memory(NamedTuple):
-    """Room for a method's own records. `tables` and `notes` begin each run as zeros."""
-
-    tables: np.ndarray  # (as many as asked for, states, actions)
-    notes: np.ndarray
-    episode: Episode
-    chances: np.ndarray  # one number for each step of an episode
-
-
-@compiled
-def act(agent: Agent, state: int) -> int:
-    return epsilon_greedy(agent.q[state], visit(agent.epsilon, state), agent.rng)
+class _Arrays(NamedTuple):
+    q: np.ndarray
+    pair_visits: np.ndarray
+    state_visits: np.ndarray
+    tables: tuple[np.ndarray, ...]  # flat, and q is the first
+    cleared: tuple[np.ndarray, ...]
 
 
-@compiled
-def add(q: np.ndarray, state: int, action: int, change: float) -> None:
-    """q[state, action] += change, except that overflow gives NaN, since -inf means illegal."""
-    value = q[state, action] + change
-    q[state, action] = value if value != -np.inf else np.nan
+class _Results(NamedTuple):
+    returns: np.ndarray
+    lengths: np.ndarray
+    truncated: np.ndarray
+    q: np.ndarray  # flat, as is each table of the history
+    history: np.ndarray
 
 
 @compiled
-def learn(agent: Agent, state: int, action: int, target: float) -> None:
-    alpha = visit(agent.alpha, (state, action))
-    add(agent.q, state, action, alpha * (target - agent.q[state, action]))
+def _copy(source: np.ndarray, into: np.ndarray) -> None:
+    for i in range(len(source)):
+        into[i] = source[i]
 
 
 @compiled
-def _bounded(q: np.ndarray, bound: float) -> bool:
+def _bounded(values: np.ndarray, bound: float) -> bool:
     within = True
-    for value in q.flat:
+    for value in values:
         within &= (abs(value) < bound) | (value == -np.inf)
     return within
 
 
-@compiled
-def _run_all(
-    method: Any,
-    options: tuple[Any, ...],
-    task: tuple[World, float, float],
-    plan: tuple[np.ndarray, float, np.ndarray, float, np.ndarray],
-    scratch: tuple[Memory, np.ndarray, np.ndarray],
-    rngs: np.ndarray,
-    out: tuple[np.ndarray, ...],
-) -> None:
-    world, gamma, bound = task
-    alphas, alpha_power, epsilons, epsilon_power, slots = plan
-    memory, pair_visits, state_visits = scratch
-    returns, lengths, truncated, tables, history = out
-    for run in range(len(tables)):
-        q = tables[run]
-        memory.tables.fill(0.0)
-        memory.notes.fill(0.0)
-        pair_visits.fill(0.0)
-        state_visits.fill(0.0)
-        unchecked = 0
-        for done in range(len(alphas)):
-            alpha = Rate(alphas[done], alpha_power, pair_visits)
-            epsilon = Rate(epsilons[done], epsilon_power, state_visits)
-            agent = Agent(q, alpha, epsilon, gamma, rngs[run])
-            total, steps, terminated = method(world, agent, memory, *options)
-            # Reading the whole table after each episode would cost more than the episode.
-            unchecked += steps
-            if unchecked > 16 * q.size or done == len(alphas) - 1:
-                unchecked = 0
-                if not _bounded(q, bound):
-                    q.fill(np.nan)
-                    break
-            returns[run, done], lengths[run, done] = total, steps
-            truncated[run, done] = not terminated
-            if slots[done + 1] >= 0:
-                for state, action in np.ndindex(q.shape):
-                    history[run, slots[done + 1], state, action] = q[state, action]
+@functools.cache
+def _loop_for(n_actions: int) -> Any:
+    @compiled
+    def run_all(
+        play: Any,
+        own: Any,
+        seeder: Any,
+        world: World,
+        plan: _Plan,
+        arrays: _Arrays,
+        rngs: np.ndarray,
+        pulse: Pulse,
+        out: _Results,
+    ) -> None:
+        assert arrays.q.shape[1] == n_actions  # a known length makes loops over actions quicker
+        flat_q, episodes = arrays.tables[0], len(plan.alphas)
+        for run in range(len(rngs)):
+            for table in arrays.tables:
+                _copy(plan.start, table)
+            for numbers in arrays.cleared:
+                numbers.fill(0.0)
+            if seeder is not None:
+                seeder(rngs[run])
+            unchecked = 0
+            for done in range(episodes):
+                alpha = Rate(plan.alphas[done], plan.alpha_power, arrays.pair_visits)
+                epsilon = Rate(plan.epsilons[done], plan.epsilon_power, arrays.state_visits)
+                play(world, Agent(arrays.q, alpha, epsilon, plan.gamma, rngs[run]), own)
+                beat(pulse)
+                # Reading the whole table after each episode would cost more than the episode.
+                unchecked += world.steps[0]
+                if unchecked > 16 * len(flat_q) or done == episodes - 1:
+                    unchecked = 0
+                    if not _bounded(flat_q, divergence_bound(world, plan.initial)):
+                        flat_q.fill(np.nan)
+                        break
+                out.returns[run, done], out.lengths[run, done] = world.total[0], world.steps[0]
+                out.truncated[run, done] = not world.terminated[0]
+                if plan.slots[done + 1] >= 0:
+                    _copy(flat_q, out.history[run, plan.slots[done + 1]])
+            _copy(flat_q, out.q[run])
+
+    return run_all
 
 
 def run_control(
-    mdp: FiniteMDP,
-    method: Any,
-    options: tuple[Any, ...] = (),
-    tables: int = 0,
-    notes: int = 0,
+    env: Env,
+    play: Any,
+    prepare: Callable[[Workspace], Any],
+    seeder: Any = None,
     /,
     *,
     alpha: float | Schedule,
@@ -131,37 +165,57 @@ def run_control(
     max_steps: int | None = None,
     snapshots: ArrayLike = (),
 ) -> Control:
-    """Run ``method(world, agent, memory, *options)``, which plays and learns from one episode."""
+    """Run ``play(world, agent, own)``, which plays and learns from one episode.
+
+    `own` is what else the method needs, as ``prepare(workspace)`` returns it.
+    """
     alphas, epsilons = alpha_schedule(alpha), epsilon_schedule(epsilon)
-    gamma, episodes = checks.fraction("gamma", gamma), checks.count("episodes", episodes)
-    start = exact.blank_q(mdp, checks.number("initial", initial))
-    size = (
-        2.0 * checks.count("runs", runs) * (13 * episodes + start.nbytes * (1 + np.size(snapshots)))
+    gamma, initial = checks.fraction("gamma", gamma), checks.number("initial", initial)
+    task = Task(env, episodes, runs, seed, max_steps)
+    task.require_room(13, 8 * task.n_actions * (1 + np.size(snapshots)))
+    if gamma == 1 and task.mdp and task.mdp.time_limit is None and max_steps is None:
+        task.mdp.require_an_end(probabilities(task.mdp, None))
+    start, slots = exact.blank_q(task.problem, initial), snapshot_slots(snapshots, episodes)
+    plan = _Plan(
+        alphas=alphas.by_episode(episodes),
+        alpha_power=alphas.power,
+        epsilons=epsilons.by_episode(episodes),
+        epsilon_power=epsilons.power,
+        gamma=gamma,
+        initial=initial,
+        slots=slots,
+        start=start.ravel(),
     )
-    checks.fits_in_memory("the results", size, "use fewer runs, episodes or snapshots")
-    if gamma == 1 and mdp.time_limit is None and max_steps is None:
-        mdp.require_an_end(exact.probabilities(mdp, None))
-    world, slots = mdp.world(max_steps), snapshot_slots(snapshots, episodes)
-    task = (world, gamma, divergence_bound(mdp, initial, world.step_limit))
-    plan = (
-        alphas.by_episode(episodes),
-        alphas.power,
-        epsilons.by_episode(episodes),
-        epsilons.power,
-        slots,
-    )
+    run_all = _loop_for(task.n_actions)
 
-    def work(rngs: np.ndarray) -> tuple[np.ndarray, ...]:
-        curves, limit = (len(rngs), episodes), world.step_limit
-        returns, q = np.full(curves, np.nan), np.tile(start, (len(rngs), 1, 1))
-        history = np.full((len(rngs), slots.max() + 1, *start.shape), np.nan)
-        history[:, : slots[0] + 1] = start
-        memory = Memory(
-            np.zeros((tables, *start.shape)), np.zeros(notes), room_for(limit), np.empty(limit + 1)
+    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
+        curves, space = (len(rngs), episodes), Workspace(start)
+        out = _Results(
+            returns=np.full(curves, np.nan),
+            lengths=np.zeros(curves, np.int32),
+            truncated=np.zeros(curves, bool),
+            q=np.empty((len(rngs), start.size)),
+            history=np.full((len(rngs), slots.max() + 1, start.size), np.nan),
         )
-        scratch = (memory, np.zeros(start.shape), np.zeros(len(start)))
-        out = (returns, np.zeros(curves, np.int32), np.zeros(curves, bool), q, history)
-        _run_all(method, options, task, plan, scratch, rngs.copy(), out)
-        return *out, np.isnan(returns[:, -1])
+        out.history[:, : slots[0] + 1] = plan.start
+        with task.open(rngs, space.bar_illegal) as (world, seen):
+            space.step_limit = world.step_limit
+            q, visits, own = space.table(), (space.zeros(), space.zeros(len(start))), prepare(space)
+            flat = (tuple(a.ravel() for a in kept) for kept in (space.tables, space.cleared))
+            arrays = _Arrays(q, *visits, *flat)
+            run_all(play, own, seeder, world, plan, arrays, rngs, pulse, out)
+        return *out, seen
 
-    return Control(*over_runs(work, streams(seed, runs)))
+    with globals_kept():
+        *arrays, seen = task.over_runs(work)
+    out = _Results(*arrays)
+    return Control(
+        returns=out.returns,
+        lengths=out.lengths,
+        truncated=out.truncated,
+        q=out.q.reshape(runs, *start.shape),
+        history=out.history.reshape(runs, slots.max() + 1, *start.shape),
+        diverged=np.isnan(out.returns[:, -1]),
+        labels=task.problem.labels,
+        seen=seen,
+    )

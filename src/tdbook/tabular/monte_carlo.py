@@ -3,97 +3,91 @@
 An episode cut short by a step limit has no complete return, so its tail is the current estimate.
 """
 
-from typing import Unpack
+from typing import Any, NamedTuple, Unpack
 
-from numpy.typing import ArrayLike
+import numpy as np
 
+from tdbook._core.checks import formerly
+from tdbook._core.jit import compiled
 from tdbook.acting import chance, epsilon_greedy, largest
-from tdbook.envs.mdp import FiniteMDP, World, reset, step
-from tdbook.jit import compiled
-from tdbook.tabular.loop import Agent, ControlSettings, Memory, act, add, learn, run_control
+from tdbook.envs.world import World, reset, step
+from tdbook.tabular.agent import Agent, act, add, learn
+from tdbook.tabular.episodes import Episode
+from tdbook.tabular.loop import ControlSettings, Workspace, run_control
 from tdbook.tabular.results import Control
-from tdbook.tabular.schedules import Schedule, visit
+from tdbook.tabular.schedules import visit
+from tdbook.tabular.tasks import Env
+
+
+class Record(NamedTuple):
+    episode: Episode
+    chances: np.ndarray  # of each of its actions, when it was taken
+    visits: np.ndarray  # on-policy: to each pair, in the part of the episode not yet learned from
+    ratio_sums: np.ndarray  # off-policy: for each pair, over all episodes
+
+
+def _record(space: Workspace) -> Record:
+    return Record(space.episode(), np.empty(space.step_limit), space.zeros(), space.zeros())
 
 
 @compiled
-def _play(world: World, agent: Agent, memory: Memory) -> tuple[float, int, bool]:
-    states, actions, rewards = memory.episode
-    states[0], t, total, terminated = reset(world, agent.rng), 0, 0.0, False
-    while not terminated and t < world.step_limit:
+def play(world: World, agent: Agent, record: Record) -> tuple[int, bool]:
+    """Record an episode. Gives its length, and whether it terminated."""
+    states, actions, rewards = record.episode
+    states[0] = reset(world, agent.rng)
+    t, terminated, truncated = 0, False, False
+    while not (terminated or truncated):
         values, epsilon = agent.q[states[t]], visit(agent.epsilon, states[t])
         actions[t] = epsilon_greedy(values, epsilon, agent.rng)
-        memory.chances[t] = chance(values, actions[t], epsilon)
-        rewards[t], states[t + 1], terminated = step(world, states[t], actions[t], agent.rng)
-        total, t = total + rewards[t], t + 1
-    return total, t, terminated
+        record.chances[t] = chance(values, actions[t], epsilon)
+        outcome = step(world, states[t], actions[t], agent.rng)
+        rewards[t], states[t + 1], terminated, truncated = outcome
+        t += 1
+    return t, terminated
 
 
 @compiled
-def on_policy_episode(world: World, agent: Agent, memory: Memory) -> tuple[float, int, bool]:
-    total, steps, terminated = _play(world, agent, memory)
-    states, actions, rewards = memory.episode
-    earlier = memory.tables[0]  # how many visits to each pair are still to be passed
+def on_policy_episode(world: World, agent: Agent, record: Record) -> None:
+    steps, terminated = play(world, agent, record)
+    states, actions, rewards = record.episode
     for t in range(steps):
-        earlier[states[t], actions[t]] += 1
+        record.visits[states[t], actions[t]] += 1
     g = 0.0 if terminated else agent.q[states[steps], act(agent, states[steps])]
     for t in range(steps - 1, -1, -1):
+        s, a = states[t], actions[t]
         g = rewards[t] + agent.gamma * g
-        earlier[states[t], actions[t]] -= 1
-        if earlier[states[t], actions[t]] == 0:  # the first visit
-            learn(agent, states[t], actions[t], g)
-    return total, steps, terminated
+        record.visits[s, a] -= 1
+        if record.visits[s, a] == 0:  # none is earlier, so this is the first visit
+            learn(agent, s, a, g)
 
 
-def mc_control(mdp: FiniteMDP, **settings: Unpack[ControlSettings]) -> Control:
+@formerly(mdp="env")
+def mc_control(env: Env, **settings: Unpack[ControlSettings]) -> Control:
     """On-policy first-visit Monte Carlo control. `alpha=per_visit()` averages the returns."""
-    return run_control(mdp, on_policy_episode, (), 1, **settings)
+    return run_control(env, on_policy_episode, _record, **settings)
 
 
 @compiled
-def off_policy_episode(world: World, agent: Agent, memory: Memory) -> tuple[float, int, bool]:
-    total, steps, terminated = _play(world, agent, memory)
-    states, actions, rewards = memory.episode
-    q, weights, ratio = agent.q, memory.tables[0], 1.0
+def off_policy_episode(world: World, agent: Agent, record: Record) -> None:
+    steps, terminated = play(world, agent, record)
+    states, actions, rewards = record.episode
+    q, ratio = agent.q, 1.0
     g = 0.0 if terminated else largest(q[states[steps]])
     for t in range(steps - 1, -1, -1):
         s, a = states[t], actions[t]
         g = rewards[t] + agent.gamma * g
-        weights[s, a] += ratio
-        add(q, s, a, ratio / weights[s, a] * (g - q[s, a]))
-        ratio *= chance(q[s], a, 0.0) / memory.chances[t]
+        record.ratio_sums[s, a] += ratio
+        add(q, s, a, ratio / record.ratio_sums[s, a] * (g - q[s, a]))
+        ratio *= chance(q[s], a, epsilon=0.0) / record.chances[t]
         if ratio == 0:  # the greedy policy would not have come this way
             break
-    return total, steps, terminated
 
 
-def off_policy_mc_control(
-    mdp: FiniteMDP,
-    *,
-    epsilon: float | Schedule,
-    gamma: float,
-    episodes: int,
-    runs: int = 1,
-    seed: int = 0,
-    initial: float = 0.0,
-    max_steps: int | None = None,
-    snapshots: ArrayLike = (),
-) -> Control:
+@formerly(mdp="env")
+def off_policy_mc_control(env: Env, **settings: Any) -> Control:
     """Learn the greedy policy's values from epsilon-greedy play, by weighted importance sampling.
 
-    There is no alpha: the weights set each step's size.
+    The ratios set each step's size, so `alpha` may be left out, and has no effect.
     """
-    return run_control(
-        mdp,
-        off_policy_episode,
-        (),
-        1,
-        alpha=1.0,
-        epsilon=epsilon,
-        gamma=gamma,
-        episodes=episodes,
-        runs=runs,
-        seed=seed,
-        initial=initial,
-        max_steps=max_steps,
-        snapshots=snapshots,
-    )
+    settings.setdefault("alpha", 1.0)
+    return run_control(env, off_policy_episode, _record, **settings)

@@ -2,56 +2,83 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdbook import checks, exact
-from tdbook.envs.mdp import FiniteMDP, World
-from tdbook.jit import compile_rule, compiled
-from tdbook.runs import over_runs
-from tdbook.streams import streams
-from tdbook.tabular.episodes import Episode, cumulative, play, room_for
+from tdbook._core import checks
+from tdbook._core.jit import compiled
+from tdbook._core.rules import compile_rule, globals_kept, seeder_for
+from tdbook._core.workers import Pulse, beat
+from tdbook.envs.policies import Policy
+from tdbook.envs.world import World
+from tdbook.tabular import batch
+from tdbook.tabular.episodes import Episode, FixedPolicy, play, room_for
 from tdbook.tabular.results import Prediction, divergence_bound, snapshot_slots
 from tdbook.tabular.schedules import Rate, Schedule, alpha_schedule
+from tdbook.tabular.tasks import Env, Task
+from tdbook.tabular.truth import Truth, true_values
+
+
+class _Plan(NamedTuple):
+    policy: np.ndarray  # cumulative
+    alphas: np.ndarray  # by episode
+    alpha_power: float
+    initial: float
+    slots: np.ndarray  # of the snapshots
+    truth: Truth
+
+
+class _Results(NamedTuple):
+    errors: np.ndarray
+    v: np.ndarray
+    history: np.ndarray
+    diverged: np.ndarray
 
 
 @compiled
-def _rms_error(v: np.ndarray, scored: np.ndarray, truth: np.ndarray) -> float:
+def _rms_error(v: np.ndarray, truth: Truth) -> float:
     total = 0.0
-    for s in scored:
-        total += (v[s] - truth[s]) ** 2
-    return np.sqrt(total / len(scored))
+    for s in truth.scored:
+        total += (v[s] - truth.values[s]) ** 2
+    return np.sqrt(total / len(truth.scored)) if len(truth.scored) else np.nan
 
 
 @compiled
 def _learn(
     rule: Any,
     options: tuple[Any, ...],
-    task: tuple[World, np.ndarray, np.ndarray, np.ndarray, float],
-    plan: tuple[np.ndarray, float, np.ndarray],
-    scratch: tuple[Episode, np.ndarray],
+    seeder: Any,
+    world: World,
+    plan: _Plan,
+    room: Episode,
+    visits: np.ndarray,
     rngs: np.ndarray,
-    out: tuple[np.ndarray, np.ndarray, np.ndarray],
+    pulse: Pulse,
+    out: _Results,
 ) -> None:
-    world, policy, scored, truth, bound = task
-    alphas, power, slots = plan
-    room, visits = scratch
-    errors, tables, history = out
-    for run in range(len(tables)):
-        v = tables[run]
+    for run in range(len(rngs)):
+        v = out.v[run]
         visits.fill(0.0)
-        for done, alpha in enumerate(alphas):
-            rule(v, play(world, policy, room, rngs[run]), Rate(alpha, power, visits), *options)
-            error = _rms_error(v, scored, truth)
-            if not error < bound:
+        if seeder is not None:
+            seeder(rngs[run])
+        for done, alpha in enumerate(plan.alphas):
+            episode = play(world, plan.policy, room, rngs[run])
+            rule(v, episode, Rate(alpha, plan.alpha_power, visits), *options)
+            beat(pulse)
+            error = _rms_error(v, plan.truth)
+            size = error if len(plan.truth.scored) else abs(v[episode.states[0]])
+            if not size < divergence_bound(world, plan.initial):
                 v.fill(np.nan)
+                out.diverged[run] = True
                 break
-            errors[run, done] = error
-            if slots[done + 1] >= 0:
-                for s in range(len(truth)):
-                    history[run, slots[done + 1], s] = v[s]
+            out.errors[run, done] = error
+            if plan.slots[done + 1] >= 0:
+                for s in range(len(v) - 1):
+                    out.history[run, plan.slots[done + 1], s] = v[s]
+        for value in v:
+            out.diverged[run] |= not abs(value) < len(v) * divergence_bound(world, plan.initial)
 
 
 def _extra_arguments(rule: Callable[..., None], given: dict[str, float]) -> tuple[float, ...]:
@@ -64,12 +91,13 @@ def _extra_arguments(rule: Callable[..., None], given: dict[str, float]) -> tupl
     return tuple(check.get(name, checks.number)(name, given[name]) for name in wanted)
 
 
+@checks.formerly(mdp="env", rule="method")
 def predict(
-    mdp: FiniteMDP,
-    rule: Callable[..., None],
-    policy: ArrayLike | None = None,
+    env: Env,
+    method: Callable[..., None],
+    policy: Policy = None,
     *,
-    alpha: float | Schedule,
+    alpha: float | Schedule | None = None,
     gamma: float,
     episodes: int,
     runs: int = 1,
@@ -77,35 +105,59 @@ def predict(
     initial: float = 0.0,
     max_steps: int | None = None,
     snapshots: ArrayLike = (),
+    truth: Any = None,
     **options: float,
 ) -> Prediction:
-    """Estimate a policy's state values with a rule such as `td_zero`, in independent runs.
+    """Estimate a policy's state values with a method such as `td_zero`, in independent runs.
 
-    The policy is uniform unless given. `options` are the rule's own: `n` or `lam`. With one seed,
-    every rule sees the same episodes. Your own rule is a plain function
-    ``rule(v, episode, alpha, gamma)`` that updates v; ``visit(alpha, state)`` is its step size.
+    `env` is as for `control`. The policy is uniform unless given, in any form that `exact` takes.
+    `options` are the method's own: `n` or `lam`. The batch methods need no `alpha`. With one seed,
+    every method sees the same episodes. Errors are measured against the table's exact values, or
+    against `truth`, which is {state: value} or an array.
+
+    Your own method is a plain function ``rule(v, episode, alpha, gamma)`` that updates v;
+    ``visit(alpha, state)`` is its step size.
     """
-    schedule, episodes = alpha_schedule(alpha), checks.count("episodes", episodes)
-    rngs, initial = streams(seed, runs), checks.number("initial", initial)
-    arguments = (checks.fraction("gamma", gamma), *_extra_arguments(rule, options))
-    size = 16.0 * runs * (episodes + mdp.n_states * (1 + np.size(snapshots)))
-    checks.fits_in_memory("the results", size, "use fewer runs, episodes or snapshots")
-    world, truth = mdp.world(max_steps), exact.policy_v(mdp, policy, gamma=gamma)
-    scored = np.flatnonzero(mdp.live & np.isfinite(truth))
-    chances = cumulative(exact.probabilities(mdp, policy))
-    task = (world, chances, scored, truth, divergence_bound(mdp, initial, world.step_limit))
-    slots = snapshot_slots(snapshots, episodes)
-    plan = (schedule.by_episode(episodes), schedule.power, slots)
-    start = np.append(initial * mdp.live, 0.0)  # the extra state is the terminal one
+    task = Task(env, episodes, runs, seed, max_steps)
+    gamma, initial = checks.fraction("gamma", gamma), checks.number("initial", initial)
+    arguments = (gamma, *_extra_arguments(method, options))
+    task.require_room(8, 8 * (1 + np.size(snapshots)))
+    follower, slots = FixedPolicy(task, policy), snapshot_slots(snapshots, episodes)
+    known = true_values(task, follower, gamma, truth)
+    if method in batch.METHODS:
+        return batch.learn(task, method, follower, known, gamma, initial, slots)
+    schedule = alpha_schedule(alpha)
+    alphas = schedule.by_episode(episodes)
+    plan = _Plan(follower.cumulative, alphas, schedule.power, initial, slots, known)
+    start = np.append(initial * task.problem.live, 0.0)  # the extra state is the terminal one
     example = (start, room_for(1), Rate(1.0, 0.0, start), *arguments)
-    rule = compile_rule(rule, example, "(v, episode, alpha, gamma)")
+    rule, seeder = compile_rule(method, example, "(v, episode, alpha, gamma)"), seeder_for(method)
 
-    def work(rngs: np.ndarray) -> tuple[np.ndarray, ...]:
-        errors, v = np.full((len(rngs), episodes), np.nan), np.tile(start, (len(rngs), 1))
-        history = np.full((len(rngs), slots.max() + 1, mdp.n_states), np.nan)
-        history[:, : slots[0] + 1] = start[:-1]
-        scratch = (room_for(world.step_limit), np.zeros(len(start)))
-        _learn(rule, arguments, task, plan, scratch, rngs.copy(), (errors, v, history))
-        return errors, v[:, :-1], history, np.isnan(errors[:, -1])
+    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
+        out = _Results(
+            errors=np.full((len(rngs), episodes), np.nan),
+            v=np.tile(start, (len(rngs), 1)),
+            history=np.full((len(rngs), slots.max() + 1, task.n_states), np.nan),
+            diverged=np.zeros(len(rngs), bool),
+        )
+        out.history[:, : slots[0] + 1] = start[:-1]
+        with task.open(rngs, follower.meet) as (world, seen):
+            room, visits = room_for(world.step_limit), np.zeros(len(start))
+            _learn(rule, arguments, seeder, world, plan, room, visits, rngs, pulse, out)
+        out.v[out.diverged] = np.nan
+        return *out._replace(v=out.v[:, :-1]), seen
 
-    return Prediction(*over_runs(work, rngs))
+    with globals_kept():
+        *arrays, seen = task.over_runs(work)
+    return Prediction(*arrays, labels=task.problem.labels, seen=seen)
+
+
+@checks.formerly(mdp="env", rule="method")
+def predict_batch(
+    env: Env, method: Callable[..., None], policy: Policy = None, *, episodes: int, **settings: Any
+) -> Prediction:
+    """`predict` with `batch_td` or `batch_mc`, keeping the estimates after every episode."""
+    if method not in batch.METHODS:
+        raise TypeError(f"rule must be tabular.batch_td or tabular.batch_mc, got {method!r}")
+    every = np.arange(1, checks.count("episodes", episodes) + 1)
+    return predict(env, method, policy, episodes=episodes, snapshots=every, **settings)

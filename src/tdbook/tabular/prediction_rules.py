@@ -5,7 +5,7 @@ The policy is fixed, so working through a recorded episode in order is the same 
 
 import numpy as np
 
-from tdbook.jit import allocating, compiled
+from tdbook._core.jit import allocating, compiled
 from tdbook.tabular.episodes import Episode
 from tdbook.tabular.schedules import Rate, visit
 

@@ -1,25 +1,35 @@
 """What learners return: arrays with one row a run, and the same as a tidy table."""
 
+from __future__ import annotations
+
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from tdbook.envs.mdp import FiniteMDP
+from tdbook import exact
+from tdbook._core import checks
+from tdbook._core.jit import inlined
+from tdbook.envs.labels import Labels
+from tdbook.envs.policies import legal_actions
+from tdbook.envs.world import World
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class DivergenceWarning(RuntimeWarning):
     """Some runs' estimates grew without bound. Their results are NaN."""
 
 
-def divergence_bound(mdp: FiniteMDP, initial: float, steps: int) -> float:
+@inlined
+def divergence_bound(world: World, initial: float) -> float:
     """A size far past any return of this problem."""
-    return (
-        100 * max(steps, 10_000) * max(np.abs(mdp.reward).max(), mdp.noise.max(), abs(initial), 1)
-    )
+    return 100 * max(world.step_limit, 10_000) * max(world.largest_reward[0], abs(initial), 1.0)
 
 
 class Runs:
@@ -31,10 +41,10 @@ class Runs:
     def __post_init__(self) -> None:
         if self.diverged.any():
             message = f"{self.diverged.sum()} of {len(self.diverged)} runs diverged and hold NaN"
-            warnings.warn(f"{message}: try a smaller alpha", DivergenceWarning, stacklevel=4)
+            warnings.warn(f"{message}: try a smaller alpha", DivergenceWarning, stacklevel=5)
 
     def __repr__(self) -> str:
-        runs, episodes = self.curves.shape
+        runs, episodes = getattr(self, next(iter(self.columns.values()))).shape
         counts = f"{runs} runs, {episodes} episodes, {self.diverged.sum()} diverged"
         return f"{type(self).__name__}({counts})"
 
@@ -45,6 +55,8 @@ class Runs:
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each episode of each run. Runs count from 0 and episodes from 1."""
+        import pandas as pd
+
         run, episode = np.indices(self.curves.shape).reshape(2, -1)
         values = {column: getattr(self, name).ravel() for column, name in self.columns.items()}
         return pd.DataFrame(
@@ -52,13 +64,35 @@ class Runs:
         )
 
 
+@dataclass(repr=False, kw_only=True)
+class Labelled(Runs):
+    """Runs whose arrays have a row for each of `states`."""
+
+    labels: Labels
+    seen: np.ndarray
+
+    @property
+    def states(self) -> Any:
+        """The environment's own states, in the order of the arrays."""
+        return self.labels.states
+
+    @property
+    def actions(self) -> Any:
+        """The environment's own actions, in the order of the arrays."""
+        return self.labels.actions
+
+    def _run(self, run: int) -> int:
+        return checks.index("run", run, len(self.diverged))
+
+
 @dataclass(repr=False)
-class Prediction(Runs):
+class Prediction(Labelled):
     """Runs that estimate a policy's values.
 
     `errors` (runs, episodes) is the RMS error over states after each episode, and `v`
     (runs, states) the final estimate. `history` (runs, snapshots, states) has the estimates after
-    the episodes in `snapshots`.
+    the episodes in `snapshots`. `errors` is NaN if the true values are unknown. `seen`
+    (runs, states) marks the states that a run met, or with a table, all that have an action.
     """
 
     columns = {"rms_error": "errors"}
@@ -67,14 +101,29 @@ class Prediction(Runs):
     history: np.ndarray
     diverged: np.ndarray
 
+    @property
+    def curves(self) -> np.ndarray:
+        """The learning curves, (runs, episodes)."""
+        if np.isnan(self.errors).all() and not self.diverged.all():
+            raise ValueError(
+                "with no table there are no true values, and so no errors: pass truth= to "
+                "predict, or follow the estimates with snapshots="
+            )
+        return self.errors
+
+    def table(self, run: int = 0) -> pd.Series:
+        """One run's estimates, indexed by the environment's own states."""
+        return self.labels.table(self.v[self._run(run)], self.seen[run])
+
 
 @dataclass(repr=False)
-class Control(Runs):
+class Control(Labelled):
     """Runs that learn to act.
 
     `returns` (undiscounted), `lengths` and `truncated` are (runs, episodes), and `q` is
     (runs, states, actions). `history` (runs, snapshots, states, actions) has the tables after the
-    episodes in `snapshots`.
+    episodes in `snapshots`. `seen` (runs, states) marks the states that a run met, or with a table,
+    all that have an action.
     """
 
     columns = {"return": "returns", "length": "lengths", "truncated": "truncated"}
@@ -84,6 +133,37 @@ class Control(Runs):
     q: np.ndarray
     history: np.ndarray
     diverged: np.ndarray
+
+    def table(self, run: int = 0) -> pd.DataFrame:
+        """One run's action values, indexed by the environment's own states and actions."""
+        return self.labels.table(self.q[self._run(run)], self.seen[run])
+
+    def policy(self, run: int = 0) -> dict[Hashable, Any]:
+        """One run's greedy action in each state seen, or {action: probability} where they tie."""
+        states, policy = np.flatnonzero(self.seen[self._run(run)]), {}
+        for state, chances in zip(states, exact.greedy(self.q[run, states]), strict=True):
+            best = {self.actions[a]: float(chances[a]) for a in np.flatnonzero(chances)}
+            policy[self.states[state]] = best if len(best) > 1 else next(iter(best))
+        return policy
+
+    def act(self, state: Any, run: int = 0, *, mask: ArrayLike | None = None) -> Any:
+        """One run's greedy action. Ties are broken at random, so that it cannot go round a loop.
+
+        In a state that the run never met all actions tie, so pass its `mask` if it has one.
+        """
+        number = self.labels.state_number(state)
+        values = self.q[self._run(run), number]
+        if mask is not None:
+            values = np.where(legal_actions(mask, len(values)), values, -np.inf)
+        elif not self.seen[run, number] and (self.q[run] == -np.inf).any():
+            raise ValueError(
+                f"run {run} has no legal action on record for {state!r}: pass its mask="
+            )
+        return self.actions[self._ties.choice(len(values), p=exact.greedy(values))]
+
+    @cached_property
+    def _ties(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
 
 def snapshot_slots(snapshots: ArrayLike, episodes: int) -> np.ndarray:

@@ -1,12 +1,12 @@
 """Step sizes and exploration rates that change as learning goes on."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdbook import checks
-from tdbook.jit import compiled
+from tdbook._core import checks
+from tdbook._core.jit import compiled
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,11 @@ def exponential(start: float, decay: float, floor: float) -> Schedule:
     return Schedule(start, floor, decay=checks.positive("decay", decay, high=1))
 
 
-def _as_schedule(value: float | Schedule) -> Schedule:
+def _as_schedule(value: Any) -> Schedule:
     return value if isinstance(value, Schedule) else Schedule(value, value)
 
 
-def alpha_schedule(alpha: float | Schedule) -> Schedule:
+def alpha_schedule(alpha: float | Schedule | None) -> Schedule:
     schedule = _as_schedule(alpha)
     for bound in (schedule.start, schedule.end):
         checks.positive("alpha", bound, high=1)

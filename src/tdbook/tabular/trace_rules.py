@@ -5,7 +5,7 @@ A trace z holds each visit's step size, so per-visit schedules work as they do f
 
 import numpy as np
 
-from tdbook.jit import allocating, compiled
+from tdbook._core.jit import allocating, compiled
 from tdbook.tabular.episodes import Episode
 from tdbook.tabular.schedules import Rate, visit
 

@@ -40,7 +40,8 @@ local without_site = {
     return pandoc.Header(header.level, header.content)
   end,
   CodeBlock = function(code)
-    local language = has(code, "sourceCode") and code.classes[2] or "text"
+    local place = has(code, "numberSource") and 3 or 2
+    local language = has(code, "sourceCode") and code.classes[place] or "text"
     return pandoc.CodeBlock(code.text, { class = language })
   end,
   RawBlock = function(raw)
@@ -83,6 +84,12 @@ local function add(blocks, never_run)
       prose:insert(block.t == "Plain" and pandoc.Para(block.content) or block)
     end
   end
+end
+
+-- Pandoc would take an annotation's number for part of the code.
+function Reader(sources)
+  local html = tostring(sources):gsub('<a class="code%-annotation%-anchor".-</a>', "")
+  return pandoc.read(html, "html+raw_html")
 end
 
 function Pandoc(page)

@@ -1,0 +1,90 @@
+"""Compiling with numba. Without it, every function here leaves the code as plain Python."""
+
+import contextlib
+import ctypes
+import gc
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tdbook._core.optional import optional
+
+numba = optional("numba")
+COMPILING = numba is not None and not numba.config.DISABLE_JIT
+
+
+def _jit(function: Callable[..., Any], **options: Any) -> Any:
+    """Nothing is cached on disk: numba's cache misses changes to helpers in other files."""
+    if not COMPILING:
+        return function
+    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile a function that neither creates nor returns an array.
+
+    Without numba's runtime no references are counted, which more than doubles a loop's speed.
+    """
+    return _jit(function, _nrt=False, forceinline=True)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """As `compiled`, but only as part of each caller, which may know how long its loops are."""
+    return _jit(function, _nrt=False, forceinline=True, inline="always")
+
+
+def allocating(function: Callable[..., Any]) -> Any:
+    """Compile a function that may create arrays."""
+    return _jit(function, _nrt=True)
+
+
+def vectorized(function: Callable[..., Any]) -> Any:
+    """Compile arithmetic in which a product and a sum may be rounded as one."""
+    return _jit(function, _nrt=False, fastmath={"contract"})
+
+
+def guarded(function: Callable[..., Any]) -> Any:
+    """Compile a reader's function, with every index checked."""
+    return _jit(function, _nrt=True, boundscheck=True)
+
+
+def plain(function: Any) -> Any:
+    """The Python function behind a compiled one."""
+    return getattr(function, "py_func", function)
+
+
+def callback(function: Callable[[int], int]) -> Any:
+    """A function from integer to integer, as compiled code can call it. It must not raise."""
+    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(function) if COMPILING else function
+
+
+def as_if_compiled() -> contextlib.AbstractContextManager:
+    """Compiled arithmetic wraps and overflows in silence. Plain NumPy must be told to."""
+    return contextlib.nullcontext() if COMPILING else np.errstate(all="ignore")
+
+
+@contextlib.contextmanager
+def quick_compiling() -> Iterator[None]:
+    """Compiling makes so many objects that collecting them as it goes would slow it by a fifth."""
+    if not COMPILING or not gc.isenabled():
+        yield
+        return
+
+    class Pause(numba.core.event.Listener):  # type: ignore[name-defined]
+        depth = 0
+
+        def on_start(self, event: object) -> None:
+            self.depth += 1
+            gc.disable()
+
+        def on_end(self, event: object) -> None:
+            self.depth -= 1
+            if not self.depth:
+                gc.enable()
+
+    try:
+        with numba.core.event.install_listener("numba:compile", Pause()):
+            yield
+    finally:
+        gc.enable()

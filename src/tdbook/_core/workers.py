@@ -1,0 +1,113 @@
+"""Spreading independent runs over threads, processes or a Dask cluster.
+
+TDBOOK_WORKERS limits the local workers, and TDBOOK_CLUSTER gives a Dask scheduler's address. No
+result depends on either.
+"""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdbook._core.jit import COMPILING, as_if_compiled, inlined, quick_compiling
+from tdbook._core.optional import optional
+from tdbook._core.progress import progress
+from tdbook._core.settings import workers
+
+joblib, psutil = optional("joblib"), optional("psutil")
+
+
+def cell(dtype: type) -> np.ndarray:
+    """Room at index 0 for a number that compiled code changes, on a cache line of its own."""
+    return np.zeros(128 // np.dtype(dtype).itemsize, dtype)
+
+
+class Pulse(NamedTuple):
+    """How a compiled loop tells its progress, and hears of Ctrl-C."""
+
+    episodes: np.ndarray
+    stop: np.ndarray
+
+
+@inlined
+def beat(pulse: Pulse) -> None:
+    """Call this once an episode."""
+    pulse.episodes[0] += 1
+    if pulse.stop[0]:
+        raise InterruptedError
+
+
+def _exit_with_parent() -> None:
+    """A worker would otherwise train on after its program was killed."""
+    parent = psutil.Process(os.getppid())
+    threading.Thread(target=lambda: (parent.wait(), os._exit(1)), daemon=True).start()
+
+
+@contextlib.contextmanager
+def _pool(jobs: int) -> Iterator[Any]:
+    if address := os.environ.get("TDBOOK_CLUSTER"):
+        from distributed import Client
+
+        with Client(address, timeout=10), joblib.parallel_config(backend="dask"):
+            yield joblib.Parallel(n_jobs=-1, batch_size=1, return_as="generator")
+    else:
+        count = workers() if jobs > 1 else 1
+        yield joblib.Parallel(count, return_as="generator", initializer=_exit_with_parent)
+
+
+def spread(work: Callable[[Any], Any], jobs: Sequence[Any], show: bool = True) -> Iterator[Any]:
+    """`work(job)` for each job, in order, from other processes."""
+    done = 0
+    with _pool(len(jobs)) as pool, progress(len(jobs), "batch", lambda: done, show=show):
+        for result in pool(joblib.delayed(work)(job) for job in jobs):
+            done += 1
+            yield result
+
+
+Work = Callable[[np.ndarray, Pulse], Sequence[np.ndarray]]
+
+
+def _parts(
+    work: Work, rngs: np.ndarray, episodes: int, one_by_one: bool
+) -> Generator[Sequence[np.ndarray], None, None]:
+    here = one_by_one or not COMPILING
+    count = len(rngs) if here else min(len(rngs), max(8 * workers(), len(rngs) // 250))
+    slices, stop = [part.copy() for part in np.array_split(rngs, count)], cell(bool)
+    if os.environ.get("TDBOOK_CLUSTER") and not here:
+        yield from spread(lambda part: work(part.copy(), Pulse(cell(int), cell(bool))), slices)
+        return
+    pulses = [Pulse(cell(int), stop)] * count if here else [Pulse(cell(int), stop) for _ in slices]
+    counters = pulses[:1] if here else pulses
+    with progress(len(rngs) * episodes, "episode", lambda: sum(p.episodes[0] for p in counters)):
+        if here:
+            yield from map(work, slices, pulses)
+            return
+        # Even one run gets a thread, since only a waiting program can hear Ctrl-C.
+        with ThreadPoolExecutor(workers()) as pool:
+            try:
+                yield from pool.map(work, slices, pulses)
+            finally:
+                stop[0] = True
+
+
+def over_runs(
+    work: Work, rngs: np.ndarray, episodes: int, one_by_one: bool = False
+) -> list[np.ndarray]:
+    """Call `work` on slices of the runs' streams, and join each array that it returns.
+
+    Work that calls Python at every step gains nothing from threads, so it asks for `one_by_one`.
+    """
+    joined: list[np.ndarray] = []
+    done, parts = 0, _parts(work, rngs, episodes, one_by_one)
+    with as_if_compiled(), quick_compiling(), contextlib.closing(parts):
+        for part in parts:
+            # Filled as the parts come, so that the results are held once and not twice.
+            joined = joined or [np.empty((len(rngs), *a.shape[1:]), a.dtype) for a in part]
+            for whole, piece in zip(joined, part, strict=True):
+                whole[done : done + len(piece)] = piece
+            done += len(part[0])
+    return joined

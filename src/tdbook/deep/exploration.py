@@ -1,0 +1,60 @@
+"""How an agent chooses its actions while it trains."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tdbook._core.jit import compiled
+from tdbook.acting import epsilon_greedy
+from tdbook.envs.simulator import Step
+
+
+class NotFinite(Exception):
+    """Something has a NaN or infinity in one of its rows, which are runs."""
+
+    def __init__(self, what: str, by_run: np.ndarray) -> None:
+        self.what, self.row = what, int(np.isfinite(by_run).argmin())
+
+
+@compiled
+def _choose(
+    values: np.ndarray,
+    legal: np.ndarray | None,
+    epsilon: float,
+    rngs: np.ndarray,
+    actions: np.ndarray,
+) -> bool:
+    """Fill in an action for each of (runs, envs, actions), unless some value is not finite."""
+    runs, envs, n_actions = values.shape
+    for i in range(runs * envs):
+        row = values[i // envs, i % envs]
+        for action in range(n_actions):
+            if not math.isfinite(row[action]):
+                return False
+            if legal is not None:
+                row[action] = row[action] if legal[i, action] else -np.inf
+        actions[i] = epsilon_greedy(row, epsilon, rngs[i])
+    return True
+
+
+class EpsilonGreedy:
+    STATE = ("rngs",)
+
+    def __init__(
+        self,
+        values: Callable[[np.ndarray], np.ndarray],
+        epsilon: Callable[[float], float],
+        rngs: np.ndarray,
+    ) -> None:
+        self.values, self.epsilon, self.rngs = values, epsilon, rngs
+
+    def act(self, by_run: np.ndarray, legal: np.ndarray | None, progress: float) -> np.ndarray:
+        """An action for each copy of the environment, from observations of (runs, envs, ...)."""
+        values, actions = self.values(by_run), np.empty(len(self.rngs), np.int64)
+        if not _choose(values, legal, self.epsilon(progress), self.rngs, actions):
+            raise NotFinite("Q", self.values(by_run).sum(axis=(1, 2)))
+        return actions
+
+    def observe(self, step: Step) -> None:
+        """Hears what the actions led to. A part with a memory would clear it as episodes end."""

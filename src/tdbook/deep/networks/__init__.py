@@ -1,0 +1,1 @@
+"""Q-networks for many runs at once. Every tensor's first axis is the run."""

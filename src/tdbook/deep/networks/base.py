@@ -1,0 +1,97 @@
+"""What every Q-network shares: preparing its inputs, and being reset."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tdbook.deep.randomness import Noise
+from tdbook.deep.tasks.spaces import Space
+
+
+class Standardize(nn.Module):
+    """Shifts and scales each input by its mean and spread in the batches shown to `track`."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, runs: int, inputs: int) -> None:
+        super().__init__()
+        # Not a buffer, so that it stays on the CPU: Apple's GPUs have no double precision.
+        self.moments = torch.zeros(runs, 3, inputs, dtype=torch.float64)
+        self.register_buffer("scale", torch.ones(runs, 1, inputs))
+        self.register_buffer("shift", torch.zeros(runs, 1, inputs))
+
+    def get_extra_state(self) -> Tensor:
+        return self.moments
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.moments.copy_(state)
+
+    def track(self, x: Tensor) -> None:
+        x = x.cpu().double()
+        self.moments += torch.stack([torch.ones_like(x), x, x * x], dim=1).sum(dim=2)
+        count, total, squares = self.moments.split(1, dim=1)
+        mean = total / count
+        variance = squares / count - mean**2
+        varies = variance > 1e-12 * (1 + mean**2)
+        self.scale.copy_(torch.where(varies, variance.rsqrt(), 1.0).to(self.scale.dtype))
+        self.shift.copy_((-mean * self.scale.cpu()).to(self.shift.dtype))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, x, self.scale)
+
+
+class Network(nn.Module):
+    """Maps observations (runs, batch, ...) to outputs (runs, batch, actions, atoms).
+
+    Layers are called through `forward`: at these sizes the hooks of `__call__` cost as much as the
+    arithmetic.
+    """
+
+    def __init__(self, runs: int, space: Space, atoms: int, scale_inputs: bool) -> None:
+        super().__init__()
+        self.space, self.atoms = space, atoms
+        self.inputs = space.n_states or math.prod(space.stacked_shape)
+        scaled = scale_inputs and space.kind == "vector"
+        self.standardize = Standardize(runs, self.inputs) if scaled else None
+
+    def prepare(self, x: Tensor) -> Tensor:
+        """An index as one-hot, an image between 0 and 1, and a vector standardized."""
+        if self.space.kind == "discrete":
+            return functional.one_hot(x[..., 0].long(), self.space.n_states).to(x.dtype)
+        if self.space.kind == "image":
+            return x / 255
+        return x if self.standardize is None else self.standardize.forward(x)
+
+    def forward(self, observations: Tensor, noise: Noise | None = None) -> Tensor:
+        raise NotImplementedError
+
+    def output_weights(self) -> list[Tensor]:
+        raise NotImplementedError
+
+    def dormant_units(self, observations: Tensor) -> np.ndarray | float:
+        """Each run's dormant share of the last hidden layer, or NaN if that is not known."""
+        return math.nan
+
+    def shortcut(self, batch: int) -> Callable[[np.ndarray], np.ndarray] | None:
+        """A quicker way to the action values for a batch of this size, if there is one."""
+        return None
+
+
+def dormant_share(activations: Tensor, threshold: float = 0.1) -> Tensor:
+    """Each run's share of units far less active than the mean (Sokar et al., 2023)."""
+    activity = activations.abs().mean(dim=1)
+    return (activity <= threshold * activity.mean(dim=1, keepdim=True)).float().mean(dim=1)
+
+
+@torch.no_grad()
+def shrink_and_perturb(network: Network, fresh: Network, keep: float) -> None:
+    """Move inner layers part of the way to new random weights, and output layers all the way."""
+    outputs = set(network.output_weights())
+    for weights, new in zip(network.parameters(), fresh.parameters(), strict=True):
+        kept = 0.0 if weights in outputs else keep
+        weights.copy_(kept * weights + (1 - kept) * new)

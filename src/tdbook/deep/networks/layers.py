@@ -1,0 +1,119 @@
+"""Layers for many independent networks at once. Every tensor's first axis is the run."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tdbook.deep.randomness import Draws, Noise
+
+
+class Linear(nn.Module):
+    """x @ weight + bias, initialized as `torch.nn.Linear` is."""
+
+    def __init__(self, draws: Draws, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(draws.uniform(inputs**-0.5, inputs, outputs))
+        self.bias = nn.Parameter(draws.uniform(inputs**-0.5, 1, outputs))
+
+    def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
+        return torch.baddbmm(self.bias, x, self.weight)
+
+
+def add_noise(
+    mean: Tensor,
+    x: Tensor,
+    weight_scale: Tensor,
+    bias_scale: Tensor,
+    noise_in: Tensor,
+    noise_out: Tensor,
+) -> Tensor:
+    """A noisy layer's output for x, from `mean`, its output without noise."""
+    spread = bias_scale.baddbmm(x * noise_in, weight_scale)  # a.baddbmm(b, c) is a + b @ c
+    return mean.addcmul(spread, noise_out)  # a.addcmul(b, c) is a + b * c
+
+
+class NoisyLinear(Linear):
+    """Factorized Gaussian noise on the weights, with a learned scale (Fortunato et al., 2018)."""
+
+    def __init__(self, draws: Draws, inputs: int, outputs: int) -> None:
+        super().__init__(draws, inputs, outputs)
+        self.weight_scale = nn.Parameter(torch.full_like(self.weight, 0.5 * inputs**-0.5))
+        self.bias_scale = nn.Parameter(torch.full_like(self.bias, 0.5 * inputs**-0.5))
+
+    def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
+        mean = super().forward(x)
+        if noise is None:
+            return mean
+        noise_in, noise_out = noise.take(x.shape[2]), noise.take(mean.shape[2])
+        return add_noise(mean, x, self.weight_scale, self.bias_scale, noise_in, noise_out)
+
+
+class LayerNorm(nn.Module):
+    def __init__(self, runs: int, width: int) -> None:
+        super().__init__()
+        self.gain = nn.Parameter(torch.ones(runs, 1, width))
+        self.shift = nn.Parameter(torch.zeros(runs, 1, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, functional.layer_norm(x, x.shape[2:]), self.gain)
+
+
+class Dense(nn.Module):
+    """A hidden layer: linear, layer norm if asked for, then ReLU."""
+
+    def __init__(self, linear: Linear, layer_norm: bool = False) -> None:
+        super().__init__()
+        runs, _, self.width = linear.weight.shape
+        self.linear = linear
+        self.norm = LayerNorm(runs, self.width) if layer_norm else None
+
+    def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
+        x = self.linear.forward(x, noise)
+        return (x if self.norm is None else self.norm.forward(x)).relu_()
+
+
+class Convolution(nn.Module):
+    """One dense layer applied to every patch of (runs, batch, rows, columns, channels)."""
+
+    def __init__(
+        self, draws: Draws, inputs: int, outputs: int, size: int, stride: int, norm: bool
+    ) -> None:
+        super().__init__()
+        self.size, self.stride = size, stride
+        self.dense = Dense(Linear(draws, inputs * size**2, outputs), norm)
+
+    def forward(self, x: Tensor) -> Tensor:
+        patches = x.unfold(2, self.size, self.stride).unfold(3, self.size, self.stride)
+        patches = patches.movedim(4, 6)  # channels last, where they are contiguous
+        return self.dense.forward(patches.flatten(4).flatten(1, 3)).view(*patches.shape[:4], -1)
+
+
+def soft_routing(tokens: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+    """Weights of (runs, batch, tokens, slots) for mixing tokens into slots, and slots back."""
+    logits = (tokens.flatten(1, 2) @ keys).unflatten(1, tokens.shape[1:3])
+    dispatch = logits.softmax(dim=2)  # each slot is a weighted mean of tokens
+    combine = logits.softmax(dim=3)  # each token's output is a weighted mean of slots
+    return dispatch, combine
+
+
+class SoftMoE(nn.Module):
+    """A soft mixture of experts with one slot each (Puigcerver et al., 2024).
+
+    Each expert maps a token to `hidden` units and back to a token.
+    """
+
+    def __init__(self, draws: Draws, inputs: int, token: int, experts: int, hidden: int) -> None:
+        super().__init__()
+        self.width, self.token = inputs, token
+        self.keys = nn.Parameter(draws.uniform(token**-0.5, token, experts))
+        self.into = nn.Parameter(draws.uniform(token**-0.5, experts, token, hidden))
+        self.into_bias = nn.Parameter(draws.uniform(token**-0.5, experts, 1, hidden))
+        self.back = nn.Parameter(draws.uniform(hidden**-0.5, experts, hidden, token))
+        self.back_bias = nn.Parameter(draws.uniform(hidden**-0.5, experts, 1, token))
+
+    def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
+        tokens = x.unflatten(2, (-1, self.token))
+        dispatch, combine = soft_routing(tokens, self.keys)
+        slots = (dispatch.transpose(2, 3) @ tokens).transpose(1, 2)  # (runs, experts, batch, token)
+        outputs = (slots @ self.into + self.into_bias).relu_() @ self.back + self.back_bias
+        return (combine @ outputs.transpose(1, 2)).flatten(2)

@@ -1,0 +1,114 @@
+"""The built-in Q-network: an encoder for images, then one stream or a dueling pair."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tdbook.deep.fast import fused
+from tdbook.deep.networks.base import Network, dormant_share
+from tdbook.deep.networks.layers import Convolution, Dense, Linear, NoisyLinear, SoftMoE
+from tdbook.deep.randomness import Draws, Noise
+from tdbook.deep.settings import Settings
+from tdbook.deep.tasks.spaces import Space
+
+NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # channels, size, stride
+SMALLEST_NATURE_IMAGE = 36
+TOKEN, TOKENS = 8, 8  # what a vector becomes for a Soft MoE
+
+
+class Stream(nn.Module):
+    """Hidden layers and an output layer."""
+
+    def __init__(
+        self, draws: Draws, settings: Settings, inputs: int, token: int, outputs: int
+    ) -> None:
+        super().__init__()
+        linear = NoisyLinear if settings.noisy else Linear
+        widths = settings.hidden[:-1] if settings.experts else settings.hidden
+        if settings.experts and (widths or not token):
+            widths, token = (*widths, TOKEN * TOKENS), TOKEN
+        layers: list[Dense | SoftMoE] = []
+        for width in widths:
+            layers.append(Dense(linear(draws, inputs, width), settings.layer_norm))
+            inputs = width
+        if settings.experts:
+            layers.append(SoftMoE(draws, inputs, token, settings.experts, settings.hidden[-1]))
+        self.layers, self.output = nn.ModuleList(layers), linear(draws, inputs, outputs)
+        plain = len(layers) == 1 and not (settings.noisy or settings.layer_norm or settings.experts)
+        self.sizes = inputs, outputs
+        self.fusable = (*layers[0].parameters(), *self.output.parameters()) if plain else ()
+
+    def forward(self, x: Tensor, noise: Noise | None) -> Tensor:
+        if self.fusable and fused.worthwhile(x, *self.sizes):
+            return fused.two_layers(x, *self.fusable)
+        for layer in self.layers:
+            x = layer.forward(x, noise)
+        return self.output.forward(x, noise)
+
+
+def duel(value: Tensor, advantages: Tensor) -> Tensor:
+    """Action values from a state's value and its actions' advantages (Wang et al., 2016)."""
+    return value + advantages - advantages.mean(dim=2, keepdim=True)  # axis 2: actions
+
+
+class Standard(Network):
+    def __init__(self, draws: Draws, settings: Settings, space: Space) -> None:
+        super().__init__(len(draws), space, settings.outputs_per_action, settings.scale_inputs)
+        self.convolutions = nn.ModuleList()
+        inputs, token = self.inputs, 0
+        if space.kind == "image":
+            token, *sides = space.stacked_shape
+            small = ((16, min(3, *sides), 1),)
+            for channels, size, stride in (
+                small if min(sides) < SMALLEST_NATURE_IMAGE else NATURE_CONVOLUTIONS
+            ):
+                self.convolutions.append(
+                    Convolution(draws, token, channels, size, stride, settings.layer_norm)
+                )
+                token, sides = channels, [(side - size) // stride + 1 for side in sides]
+            inputs = token * math.prod(sides)
+        self.actions = Stream(draws, settings, inputs, token, space.n_actions * self.atoms)
+        self.value = (
+            Stream(draws, settings, inputs, token, self.atoms) if settings.dueling else None
+        )
+
+    def encode(self, x: Tensor) -> Tensor:
+        if self.space.kind != "image":
+            return self.prepare(x)
+        x = self.prepare(x.movedim(2, 4).contiguous())  # patches copy far quicker, channels last
+        for convolution in self.convolutions:
+            x = convolution.forward(x)
+        return x.flatten(2)
+
+    def forward(self, observations: Tensor, noise: Noise | None = None) -> Tensor:
+        x = self.encode(observations)
+        outputs = self.actions.forward(x, noise).view(*x.shape[:2], -1, self.atoms)
+        if self.value is None:
+            return outputs
+        return duel(self.value.forward(x, noise)[:, :, None], outputs)
+
+    def output_weights(self) -> list[Tensor]:
+        return [weights for name, weights in self.named_parameters() if ".output." in name]
+
+    @torch.no_grad()
+    def dormant_units(self, observations: Tensor) -> np.ndarray:
+        x = self.encode(observations)
+        for layer in self.actions.layers:
+            x = layer.forward(x)
+        return dormant_share(x).cpu().numpy()
+
+    def shortcut(self, batch: int) -> Callable[[np.ndarray], np.ndarray] | None:
+        """For a plain network, its values without torch, whose overhead would dominate acting."""
+        weights, scaler = self.actions.fusable, self.standardize
+        if not weights or self.value or self.atoms > 1 or self.space.kind != "vector":
+            return None
+        if not fused.suits(weights[0], self.inputs, self.space.n_actions):
+            return None
+        forward = fused.on_arrays([tensor.detach().numpy() for tensor in weights], batch)
+        if scaler is None:
+            return forward
+        scale, shift = scaler.scale.numpy(), scaler.shift.numpy()
+        return lambda x: forward(x * scale + shift)

@@ -1,0 +1,134 @@
+"""Copies of any task that step together."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tdbook.deep.tasks import normalizers
+from tdbook.deep.tasks.making import Problem, make_env
+from tdbook.deep.tasks.spaces import Reader, Space
+from tdbook.envs.gym.making import seed_from, time_limit_of
+from tdbook.envs.mdp import FiniteMDP
+from tdbook.envs.policies import legal_actions
+from tdbook.envs.simulator import Copies, Simulator, Step
+
+Statistics = Mapping[str, np.ndarray] | None
+
+
+class GymCopies:
+    """Gymnasium's vector environments spend a step on each reset by default, so we reset here."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        space: Space,
+        rngs: np.ndarray,
+        statistics: Statistics = None,
+        frozen: bool = False,
+    ) -> None:
+        self.space, self.envs = space, [make_env(problem, space) for _ in rngs]
+        if len({id(env.unwrapped) for env in self.envs}) < len(self.envs):
+            raise ValueError("env must make a new environment each time that it is called")
+        self.resumable = isinstance(problem, FiniteMDP)  # Gymnasium has no way to save a state
+        self.STATE = ("observation", "legal", "envs") if self.resumable else ()
+        self.unlimited = not self.resumable and time_limit_of(self.envs[0]) is None
+        self.reader = Reader(self.envs[0].observation_space, space.kind)
+        self.first_action = int(self.envs[0].action_space.start)  # type: ignore[attr-defined]
+        # Agents from before masks were honoured play as they trained, without them.
+        self.strict = not space.masked and not frozen and not self.resumable
+        self.observation: np.ndarray = np.empty((len(rngs), *space.shape), space.dtype)
+        self.legal = np.ones((len(rngs), space.n_actions), bool) if space.masked else None
+        for i, env in enumerate(self.envs):
+            if statistics is not None:
+                normalizers.restore(env, statistics, i, frozen)
+            self._reset(i, seed_from(rngs[i]))
+
+    def _reset(self, i: int, seed: int | None = None) -> None:
+        observation, info = self.envs[i].reset(seed=seed)
+        self.observation[i] = self.reader.read(observation)
+        _require_finite("observation", self.observation[i])
+        if self.legal is not None:
+            self.legal[i] = self._mask(info)
+
+    def _mask(self, info: dict[str, Any]) -> np.ndarray:
+        if "action_mask" not in info or not self.space.masked:
+            raise ValueError("an environment must give an action_mask always, reset too, or never")
+        return legal_actions(info["action_mask"], self.space.n_actions)
+
+    def step(self, actions: np.ndarray) -> Step:
+        seen, rewards = np.empty_like(self.observation), np.empty(len(actions))
+        terminated, truncated = np.empty((2, len(actions)), bool)
+        legal: Any = None if self.legal is None else np.ones_like(self.legal)
+        for i, action in enumerate(actions.tolist()):
+            outcome = self.envs[i].step(action + self.first_action)
+            observation, rewards[i], terminated[i], truncated[i], info = outcome
+            seen[i] = self.reader.read(observation)
+            if (legal is not None or self.strict and "action_mask" in info) and not terminated[i]:
+                legal[i] = self._mask(info)
+        _require_finite("observation", seen)
+        _require_finite("reward", rewards)
+        self.observation, self.legal = seen.copy(), None if legal is None else legal.copy()
+        for ended in np.flatnonzero(terminated | truncated).tolist():
+            self._reset(ended)
+        return Step(seen, rewards, terminated, truncated & ~terminated, legal)
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        return normalizers.statistics_of(self.envs)
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+
+def _require_finite(what: str, values: np.ndarray) -> None:
+    if values.dtype != np.uint8 and not np.isfinite(values).all():
+        raise ValueError(f"the environment gave a NaN or infinite {what}")
+
+
+class FrameStack:
+    """Shows the latest frames along the channel axis. An episode's first frame fills the gap."""
+
+    def __init__(self, copies: Copies, frames: int) -> None:
+        self.copies, self.frames, self.resumable = copies, frames, copies.resumable
+        self.STATE = ("observation", "copies") if self.resumable else ()
+        self.unlimited = copies.unlimited
+        self.observation = np.tile(copies.observation, (1, frames, 1, 1))
+        self.legal: np.ndarray | None = None  # no task with frames has masks
+
+    def step(self, actions: np.ndarray) -> Step:
+        step = self.copies.step(actions)
+        older = self.observation[:, step.observation.shape[1] :]
+        seen = np.concatenate([older, step.observation], axis=1)
+        self.observation = seen.copy()
+        if (ended := step.terminated | step.truncated).any():
+            self.observation[ended] = np.tile(
+                self.copies.observation[ended], (1, self.frames, 1, 1)
+            )
+        return step._replace(observation=seen)
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        return self.copies.statistics()
+
+    def close(self) -> None:
+        self.copies.close()
+
+
+def open_copies(
+    problem: Problem,
+    space: Space,
+    rngs: np.ndarray,
+    statistics: Statistics = None,
+    frozen: bool = False,
+) -> contextlib.closing[Copies]:
+    """One copy of the problem for each random stream, to use in a `with` block.
+
+    Normalizing wrappers begin from `statistics`, if given, and stay there if `frozen`.
+    """
+    copies: Copies = (
+        problem.open(rngs)
+        if isinstance(problem, Simulator)
+        else GymCopies(problem, space, rngs, statistics, frozen)
+    )
+    return contextlib.closing(FrameStack(copies, space.frames) if space.frames > 1 else copies)

@@ -1,0 +1,1 @@
+"""The rows of a baseline, which `book` writes and `build` compares."""
