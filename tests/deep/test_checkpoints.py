@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -72,7 +73,7 @@ def test_a_gymnasium_run_goes_on_learning_with_new_episodes(counter, agent, tmp_
 
 
 def test_a_killed_program_resumes(tmp_path):
-    call = "deep.train(envs.cartpole(), deep.DQN(hidden=(8,)), steps=9000"
+    call = "deep.train(envs.cartpole(), deep.DQN(loss=lambda q, u: (q - u) ** 2), steps=9000"
     saving = f", checkpoint={str(tmp_path)!r}, checkpoint_every=300)"
     process = subprocess.Popen(
         [sys.executable, "-c", f"from tdbook import deep, envs; {call}{saving}"]
@@ -100,3 +101,24 @@ def test_a_checkpoint_of_other_training_or_a_damaged_one_is_named_and_kept(tmp_p
     file.write_bytes(before[:999])
     with pytest.raises(ValueError, match="is damaged"):
         deep.train(**usual)
+
+
+def test_a_checkpoint_notices_what_changes_inside_the_readers_code(counter, tmp_path):
+    def layers(activation):
+        return nn.Sequential(nn.Linear(1, 4), activation, nn.Linear(4, 2))
+
+    variations = [
+        lambda k: {"env": partial(counter, pay=k)},
+        lambda k: {"env": lambda: counter(pay=k)},
+        lambda k: {"agent": SMALL.but(loss=nn.HuberLoss(delta=k))},
+        lambda k: {"agent": deep.DQN(warmup=9, network=layers([nn.Tanh(), nn.ReLU()][k - 1]))},
+    ]
+    for i, vary in enumerate(variations):
+        usual = {"env": counter, "agent": SMALL, "steps": 60, "checkpoint": tmp_path / str(i)}
+        agents = deep.train(**usual | vary(1))
+        assert same(deep.train(**usual | vary(1)), agents)
+        with pytest.raises(ValueError, match="is of other training"):
+            deep.train(**usual | vary(2))
+    agents.save(tmp_path / "a")
+    with pytest.raises(ValueError, match="saved one had Sequential Linear Tanh Linear"):
+        deep.load(tmp_path / "a", network=layers(nn.ReLU()))

@@ -48,6 +48,7 @@ OBSERVATIONS = {
         [dict(a=0, b=1), dict(a=1, b=0)],
     ),
     "channels last": pictures((5, 4, 3), 255, np.uint8),
+    "board": (spaces.Box(0, 2, (2, 2), np.uint8), np.uint8([[[0, 1], [2, 0]], [[1, 1], [2, 0]]])),
     "shades": pictures((2, 4, 4), 1, np.float32),
     "stacked colour": pictures((2, 5, 5, 3), 255, np.uint8),
 }
@@ -57,7 +58,7 @@ OBSERVATIONS = {
 def test_agents_take_the_environments_own_observations_even_when_saved_without_it(name, tmp_path):
     space, pair = OBSERVATIONS[name]
     agents = deep.train(lambda: Guess(space, pair), QUICK.but(learning_rate=0.003), steps=900)
-    assert (agents.space.kind == "image") == isinstance(space, spaces.Box)
+    assert (agents.space.kind == "image") == (isinstance(space, spaces.Box) and name != "board")
     assert agents.watch()[0] in space
     agents.save(tmp_path / "a")
     loaded = deep.load(tmp_path / "a")

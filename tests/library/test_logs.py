@@ -173,3 +173,18 @@ def test_a_terminal_row_needs_no_next_state_and_an_accent_has_one_form():
     assert tabular.offline_q_learning(log, gamma=0.5).q.loc["home", "walk"] == 2.5
     policy = {"home": "walk", "cafe\u0301": "sit"}
     assert tabular.evaluate_log(log, policy, gamma=0.5).weighted.value == 2.5
+
+
+def test_numbers_that_became_text_are_read_or_refused():
+    header = "state,action,reward,next_state,terminated\n"
+    log = read(header + "0,go,0,1,False\n0,stop,1,END,True\n1,stop,10,END,True\n")
+    assert tabular.offline_q_learning(log, gamma=0.9).q.loc[0, "go"] == 9
+    with pytest.raises(ValueError, match="differs from '1'"):
+        texts = log.assign(state=["0", "0", "1"], next_state=["1.0", None, None])
+        tabular.offline_q_learning(texts, gamma=0.9)
+
+
+def test_a_truncated_column_marks_cut_episodes_too():
+    log = read().drop(columns="terminated").assign(truncated=lambda log: log.index == 6)
+    with pytest.raises(ValueError, match="row 6: this episode was cut short"):
+        tabular.evaluate_log(log, POLICY, gamma=1)

@@ -4,6 +4,7 @@ import copy
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from gymnasium.envs.toy_text import FrozenLakeEnv
 from scipy import sparse
@@ -56,6 +57,11 @@ def test_arrays_may_have_labels_illegal_actions_and_an_absorbing_goal():
 def test_bad_arrays_are_named(transitions, rewards, message):
     with pytest.raises(ValueError, match=message):
         envs.from_arrays(transitions, rewards)
+
+
+def test_frames_are_refused_since_their_labels_would_be_ignored():
+    with pytest.raises(TypeError, match="go by position"):
+        envs.from_arrays([*map(pd.DataFrame, P)], R)
 
 
 def test_labels_go_in_and_come_out():

@@ -61,3 +61,14 @@ def test_a_rule_that_draws_at_random_follows_the_seed(monkeypatch):
     first = results("1", runs=3)
     assert np.array_equal(first, results("2", runs=40)[:3]) and len(np.unique(first)) == 6
     assert (first != results("1", runs=3, seed=1)).all()
+
+
+def test_a_rule_may_have_arguments_with_defaults():
+    def target(q, reward, next_state, next_action, epsilon, gamma, bonus=2.0):
+        return reward + bonus
+
+    def update(v, episode, alpha, gamma, level=4.0):
+        v[0] = level
+
+    assert tabular.control(envs.loop(0), target, **ONCE).q.item() == 3
+    assert tabular.predict(envs.loop(), update, alpha=1, gamma=1, episodes=1).v.item() == 4

@@ -38,12 +38,21 @@ def _report(
             print(line, file=sys.stderr, flush=True)
 
 
+def _wanted(show: bool) -> bool:
+    return show and os.environ.get("TDBOOK_PROGRESS") != "0"
+
+
+def announce(news: str, show: bool = True) -> None:
+    if _wanted(show):
+        print(news, file=sys.stderr, flush=True)
+
+
 @contextlib.contextmanager
 def progress(
     total: int, unit: str, done: Callable[[], int], note: Callable[[], str] = str, show: bool = True
 ) -> Iterator[None]:
     """Watch `done()` from another thread, so that the work itself pays nothing."""
-    if not show or tqdm is None or os.environ.get("TDBOOK_PROGRESS") == "0":
+    if tqdm is None or not _wanted(show):
         yield
         return
     over = threading.Event()

@@ -8,12 +8,14 @@ import contextlib
 import functools
 import inspect
 import random
+import re
 from collections.abc import Callable, Iterator
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from tdbook._core.identity import names_in
 from tdbook._core.jit import COMPILING, compiled, guarded, numba, plain
 from tdbook._core.optional import optional
 
@@ -31,11 +33,6 @@ def _package(value: Any) -> str:
 
 def is_ours(rule: Any) -> bool:
     return _package(rule) == "tdbook"
-
-
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
 
 
 class _Snapshot:
@@ -75,7 +72,7 @@ class _Snapshot:
         source = plain(function)
         self.key.append(source.__code__)
         if source not in self.copies:
-            names, scope = _names(source.__code__), dict(source.__globals__)
+            names, scope = names_in(source.__code__), dict(source.__globals__)
             cells = tuple(CellType() for _ in source.__closure__ or ())
             defaults = tuple(self.of(value, names) for value in source.__defaults__ or ())
             copy = FunctionType(source.__code__, scope, source.__name__, defaults or None, cells)
@@ -97,7 +94,7 @@ def _as_it_stands(rule: Callable[..., Any]) -> Any:
 
 def _reason(error: Exception) -> str:
     """The few lines of numba's message that say what and where."""
-    lines = [line for line in str(error).splitlines() if line.strip()]
+    lines = [line for line in re.sub(r"\x1b\[\d+m", "", str(error)).splitlines() if line.strip()]
     reason = [line for line in lines if not line.startswith(("Failed in", "During:"))]
     place = next((i for i, line in enumerate(reason) if line.startswith('File "')), len(reason))
     return "\n".join(reason[: min(place, 3)] + reason[place : place + 5])
@@ -118,7 +115,8 @@ def compile_rule(
         return rule
     if is_ours(rule):
         return rule if rule is not plain(rule) else _compiled_once(rule)
-    jitted, types = _as_it_stands(rule), tuple(map(numba.typeof, example))
+    left_out = [numba.types.Omitted(p.default) for p in found.parameters.values()][len(example) :]
+    jitted, types = _as_it_stands(rule), (*map(numba.typeof, example), *left_out)
     try:
         jitted.compile(types)
     except Exception as error:  # numba raises many kinds, some outside its own hierarchy

@@ -74,7 +74,10 @@ class Recipe(Settings):
 
 
 class DQN(ReplaySettings, Recipe):
-    """Deep Q-learning from a replay buffer. The defaults suit small tasks."""
+    """Deep Q-learning from a replay buffer. The defaults suit small tasks.
+
+    The book's API reference explains each setting.
+    """
 
     envs = 1
 

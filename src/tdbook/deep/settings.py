@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from tdbook._core import checks
+from tdbook._core.identity import identity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,8 @@ class Settings:
         object.__setattr__(self, "hidden", tuple(checks.count("hidden", n) for n in self.hidden))
         if self.network is not None:
             self._require_no_architecture()
+        if isinstance(self.loss, type):
+            raise TypeError(f"loss must be a function, not a class: try {self.loss.__name__}()")
         if not callable(self.loss):
             checks.choice("loss", self.loss, ("squared", "huber", "c51", "hl_gauss"))
         if self.loss in ("c51", "hl_gauss"):
@@ -76,10 +79,10 @@ class Settings:
         return self.atoms if self.loss in ("c51", "hl_gauss") else 1
 
     def to_json(self) -> dict[str, Any]:
-        # Code is not saved, so a function is known only by its name.
+        # Code is not saved, so a function is only named.
         def plain(value: Any) -> Any:
             if callable(value):
-                return {"function": getattr(value, "__qualname__", type(value).__name__)}
+                return {"function": identity(value)}
             return value.item() if hasattr(value, "item") else value
 
         return {field.name: plain(getattr(self, field.name)) for field in fields(self)}
@@ -106,7 +109,7 @@ class ReplaySettings(Settings):
     updates: int = 1  # in each round
     target_every: int | None = 100  # steps between copies; None for no target network
     double: bool = True
-    n_step: int = 3
+    n_step: int = 3  # above 1, quicker but biased: the return includes exploring steps
     prioritized: bool = False
     priority_power: float = 0.5
     correction_start: float = 0.4  # the importance weights' power, which rises to 1

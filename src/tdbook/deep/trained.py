@@ -187,7 +187,7 @@ class Agents:
         if problem is None:
             raise ValueError("these agents were saved without their environment: pass env=")
         if not self.space.suits(found := describe(problem, like=self.space)):
-            raise ValueError(f"env has {found}, but the agents need {self.space}")
+            raise ValueError(f"env has {found}, but the agents trained with {self.space}")
         return problem
 
 
@@ -202,4 +202,7 @@ def load(path: str | Path, env: Problem | None = None, *, network: Any = None) -
     was your own.
     """
     saved = storage.read(Path(path), network)
-    return Agents(*saved._replace(env=saved.env if env is None else env))
+    agents = Agents(*saved._replace(env=saved.env if env is None else env))
+    if network is not None:
+        _ = agents.network  # which refuses one that does not fit the weights
+    return agents

@@ -13,6 +13,16 @@ def _is_sparse(matrix: Any) -> bool:
     return hasattr(matrix, "tocsr")
 
 
+def _refuse_labels(given: Any) -> None:
+    """Labels in another order than the states' would be ignored without a word."""
+    for part in [given, *(given if isinstance(given, list | tuple) else ())]:
+        if hasattr(part, "loc"):
+            raise TypeError(
+                "P and R go by position, so they cannot be pandas objects: put the rows and "
+                "columns in order, as with frame.loc[states, states].to_numpy()"
+            )
+
+
 def _matrix(matrix: Any) -> Any:
     return matrix.tocsr() if _is_sparse(matrix) else np.asarray(matrix, dtype=float)
 
@@ -68,6 +78,8 @@ def from_arrays(
     state or a probability for each; by default, all that are not terminal are alike. `states` and
     `actions` are optional labels.
     """
+    _refuse_labels(P)
+    _refuse_labels(R)
     matrices, blocks = _transitions(P), []
     shape = (matrices[0].shape[0], len(matrices))
     for action, matrix in enumerate(matrices):

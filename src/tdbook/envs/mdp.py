@@ -189,6 +189,7 @@ class FiniteMDP:
         return self.live & ~self._per_pair(self.next_state != here).any(axis=1)
 
     def _start_probabilities(self, start: Any) -> np.ndarray:
+        start = dict(start.items()) if hasattr(start, "loc") else start
         labelled = not isinstance(self.states, range) and not isinstance(start, Mapping)
         if labelled and (np.isscalar(start) or hashable(start) in self.labels.state_numbers):
             start = {hashable(start): 1.0}

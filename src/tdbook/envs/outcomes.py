@@ -40,6 +40,10 @@ def numbered(
     """The rows as an array of numbers, and the states' and actions' labels if they have any."""
     if isinstance(rows, np.ndarray):  # numbered already
         return rows, _own_labels("states", states, []), _own_labels("actions", actions, [])
+    if hasattr(rows, "loc"):
+        raise TypeError(
+            f"pass frame[columns].itertuples(index=False), ordered as {Outcome._fields}"
+        )
     outcomes = []
     for place, row in enumerate(rows):
         if not 5 <= len(row) <= len(Outcome._fields):

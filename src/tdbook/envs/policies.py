@@ -46,7 +46,12 @@ def chances_in(policy: Any, state: Hashable, name: str = "policy") -> dict[Hasha
     try:
         chances = _choice(policy, state)
     except (KeyError, IndexError):
-        raise ValueError(f"{name} says nothing about the state {state!r}") from None
+        hint = " (a CSV file makes text of tuples: ast.literal_eval restores them)"
+        hint *= isinstance(state, str) and state.startswith("(")
+        raise ValueError(f"{name} says nothing about the state {state!r}{hint}") from None
+    except TypeError as error:
+        error.add_note(f"{name} was asked about the state {state!r}, which is that state's label")
+        raise
     if callable(policy) and any(_choice(policy, state) != chances for _ in range(TRIES - 1)):
         raise ValueError(
             f"{name} gave different answers in state {state!r}: to act at random, it must "
@@ -86,6 +91,8 @@ def probabilities(task: Finite, policy: Policy, name: str = "policy") -> np.ndar
         table = np.zeros(task.legal.shape)
         table[live] = [row_of(task, policy, state, name) for state in live.tolist()]
     else:
+        if np.asarray(policy).dtype.kind not in "biuf":
+            raise ValueError(f"{name} as an array must hold numbers: for labels, use a dictionary")
         table = np.asarray(policy, dtype=float)
         if table.shape == (n_states,):
             table = 1.0 * (table[:, None] == np.arange(n_actions))

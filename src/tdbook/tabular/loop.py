@@ -164,11 +164,15 @@ def run_control(
     initial: float = 0.0,
     max_steps: int | None = None,
     snapshots: ArrayLike = (),
+    **unknown: Any,
 ) -> Control:
     """Run ``play(world, agent, own)``, which plays and learns from one episode.
 
     `own` is what else the method needs, as ``prepare(workspace)`` returns it.
     """
+    if unknown:
+        shared = ", ".join(ControlSettings.__annotations__)
+        raise TypeError(f"this method has no setting {', '.join(unknown)}; all take {shared}")
     alphas, epsilons = alpha_schedule(alpha), epsilon_schedule(epsilon)
     gamma, initial = checks.fraction("gamma", gamma), checks.number("initial", initial)
     task = Task(env, episodes, runs, seed, max_steps)

@@ -84,7 +84,9 @@ def _learn(
 def _extra_arguments(rule: Callable[..., None], given: dict[str, float]) -> tuple[float, ...]:
     if not callable(rule):
         raise TypeError(f"rule must be a function such as tabular.td_zero, got {rule!r}")
-    wanted = list(inspect.signature(rule).parameters)[4:]
+    parameters = list(inspect.signature(rule).parameters.values())[4:]
+    wanted = [p.name for p in parameters]
+    given = {p.name: p.default for p in parameters if p.default is not p.empty} | given
     if set(wanted) != set(given):
         raise TypeError(f"rule {rule.__name__} takes the options {wanted}, got {list(given)}")
     check = {"n": checks.count, "lam": checks.fraction}

@@ -41,7 +41,8 @@ class Runs:
     def __post_init__(self) -> None:
         if self.diverged.any():
             message = f"{self.diverged.sum()} of {len(self.diverged)} runs diverged and hold NaN"
-            warnings.warn(f"{message}: try a smaller alpha", DivergenceWarning, stacklevel=5)
+            advice = "try a smaller alpha, and in your own rule, skip illegal actions' -inf"
+            warnings.warn(f"{message}: {advice}", DivergenceWarning, stacklevel=5)
 
     def __repr__(self) -> str:
         runs, episodes = getattr(self, next(iter(self.columns.values()))).shape

@@ -46,6 +46,16 @@ class Own(Network):
             self.others.register_buffer(str(i), buffer)
         self._try_out(inputs, outputs)
 
+    def get_extra_state(self) -> Tensor:
+        """The kinds of layer, so that saved weights cannot enter another network of their shape."""
+        kinds = " ".join(type(layer).__name__ for layer in self.template[0].modules())
+        return torch.tensor([list(kinds.encode())], dtype=torch.uint8)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        saved, own = (bytes(row[0].tolist()).decode() for row in (state, self.get_extra_state()))
+        if saved != own:
+            raise ValueError(f"network has the layers {own}, but the saved one had {saved}")
+
     def _try_out(self, inputs: int | tuple[int, ...], outputs: int) -> None:
         x = torch.zeros(
             len(self.weights[0]), 3, *((inputs,) if isinstance(inputs, int) else inputs)

@@ -69,7 +69,9 @@ def limited(problem: Problem, space: Space, steps: int) -> Problem:
 def describe(problem: Problem, like: Space | None = None) -> Space:
     """A problem's space. `like` reads it as agents with that space would."""
     with contextlib.closing(make_env(problem, like)) as env:
-        kind = like.kind if like and like.kind == "vector" else None
+        grid = isinstance(env.observation_space, gym.spaces.Box)
+        grid = grid and len(env.observation_space.shape or ()) > 1  # may be read in either way
+        kind = like.kind if like and like.kind != "discrete" and grid else None
         actions, reader = actions_of(env), Reader(env.observation_space, kind)
         if isinstance(problem, Simulator):
             shape, frames, masked = problem.blank().shape, problem.frames, False

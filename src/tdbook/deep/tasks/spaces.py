@@ -9,6 +9,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+FEWEST_SHADES = 64  # bytes with a lower bound than this are a board's pieces, and no picture
+
 
 @dataclass(frozen=True)
 class Space:
@@ -36,12 +38,23 @@ class Space:
     def large(self) -> bool:
         return math.prod(self.shape) > 1000
 
+    def __str__(self) -> str:
+        seen = (
+            f"{self.n_states} states" if self.n_states else f"{self.kind}s of {self.stacked_shape}"
+        )
+        return f"{seen}, and {self.n_actions} actions{' with masks' * self.masked}"
+
     def suits(self, other: "Space") -> bool:
         """Whether agents with this space can play in the other."""
         if not self.observations:  # unknown in files of format 1, as is all that follows n_states
             other = replace(other, masked=False, first_action=0, labelled=False, observations="")
             return replace(self, masked=False, first_action=0, labelled=False) == other
-        return self == replace(other, observations=self.observations, labelled=self.labelled)
+        return self == replace(
+            other,
+            observations=self.observations,
+            labelled=self.labelled,
+            first_action=self.first_action,
+        )
 
 
 def _within_unit(box: Any) -> bool:
@@ -52,8 +65,9 @@ def _kind_of(space: gym.Space) -> str:
     if isinstance(space, spaces.Discrete):
         return "discrete"
     if isinstance(space, spaces.Box) and 2 <= len(space.shape) <= 4:
-        shades = len(space.shape) > 2 and _within_unit(space)
-        return "image" if space.dtype == np.uint8 or shades else "vector"
+        if space.dtype == np.uint8:
+            return "vector" if 1 < space.high.max() < FEWEST_SHADES else "image"
+        return "image" if len(space.shape) > 2 and _within_unit(space) else "vector"
     if not space.is_np_flattenable:
         raise ValueError(f"observations must be vectors, indices or images, not {space}")
     return "vector"

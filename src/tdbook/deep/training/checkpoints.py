@@ -117,13 +117,17 @@ def claimed(folder: Path, request: dict[str, Any]) -> Iterator[None]:
             held.enter_context(FileLock(folder / "training.lock", timeout=0))
         except Timeout:
             raise RuntimeError(f"another program is training in {folder}") from None
-        if not any(folder.glob("runs-*.npz")):
+        if not path.exists() or not any(folder.glob("runs-*.npz")):
             write_atomically(path, text)
         elif changes := list(_differences(json.loads(read_text(path)), json.loads(text), "it")):
             raise ValueError(
                 f"the checkpoint in {folder} is of other training: {'; '.join(changes)}. "
-                "Call it as before to resume, or name another folder"
+                f"Name another folder or, if the change does not matter, delete {path.name}"
             )
         for unfinished in folder.glob(".runs-*.partial"):  # left by a program that was killed
             unfinished.unlink()
-        yield
+        try:
+            yield
+        except KeyboardInterrupt as stop:
+            stop.add_note(f"The same call resumes from the last checkpoint in {folder}.")
+            raise

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tdbook._core.progress import progress
+from tdbook._core.progress import announce, progress
 from tdbook.deep import randomness
 from tdbook.deep.agents import Outset, Recipe
 from tdbook.deep.exploration import NotFinite
@@ -142,6 +142,7 @@ class Training:
             self.experience = job.agent.make_experience(self.learner, outset)
             if saved:
                 restore(self, saved)
+                announce(f"Resuming from step {self.step:,} of {job.steps:,}.", job.progress)
             if saved and not self.copies.resumable:
                 self.experience.interrupt(self.copies.observation)
                 self.recorder.drop_unfinished()

@@ -11,6 +11,7 @@ import torch
 
 from tdbook._core import checks
 from tdbook._core.fingerprints import content_digest
+from tdbook._core.identity import identity
 from tdbook._core.settings import workers
 from tdbook._core.workers import spread
 from tdbook.deep.agents import ATARI_DQN, DQN, Recipe
@@ -56,7 +57,7 @@ def _identity(env: Problem) -> str:
         return f"{env} {env.time_limit} {content_digest(content)}"
     if isinstance(env, str | Simulator):
         return str(env)
-    return getattr(getattr(env, "func", env), "__qualname__", type(env).__name__)
+    return identity(env)
 
 
 def _join(parts: Sequence[Trained]) -> Trained:

@@ -103,7 +103,8 @@ def _require_whole(steps: pd.DataFrame, gamma: float, horizon: int | None) -> No
             last["episode"],
             cut & (last["t"] + 1 == shortest),
             f"this episode was cut short after {shortest} steps, so its return is unknown. Pass "
-            f"horizon={shortest} for the value of that many steps, or use offline_q_learning",
+            f"horizon={shortest} for the value of that many steps, use offline_q_learning, or, if "
+            "the log merely stops there, drop the episode",
         )
 
 
@@ -133,10 +134,12 @@ def evaluate_log(
     """
     gamma = checks.fraction("gamma", gamma)
     needed = ("episode", "state", "action", "reward", "behaviour_prob")
-    steps = checked_log(log, needed, optional=("next_state", "terminated"))
+    steps = checked_log(log, needed, optional=("next_state", "terminated", "truncated"))
     steps["number"] = pd.factorize(steps["episode"])[0]
     _require_order(steps, steps["number"].to_numpy())
     steps["t"], counting = steps.groupby("number").cumcount().to_numpy(), "the logged steps alone"
+    if "truncated" in steps and "terminated" not in steps:
+        steps["terminated"] = ~steps["truncated"]  # which is read only at an episode's last step
     if "terminated" in steps:
         _require_whole(steps, gamma, horizon and checks.count("horizon", horizon))
         counting = ""

@@ -1,5 +1,6 @@
 """Checking a log, and giving its columns their proper types."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -15,9 +16,10 @@ def refuse(column: pd.Series, bad: ArrayLike, problem: str) -> None:
     """Raise for the first bad row, naming it by its index label."""
     if np.any(bad):
         row = np.argmax(bad)
+        found = column.iloc[row]
         raise ValueError(
             f"log column '{column.name}', row {column.index[row]}: {problem}, "
-            f"got {column.iloc[row]}"
+            f"got {repr(found) if isinstance(found, str) else found}"
         )
 
 
@@ -34,15 +36,17 @@ def _plain_name(name: object) -> str:
 
 
 def _refuse_near_twins(*columns: pd.Series) -> None:
-    """Labels such as "Home" and "home " are probably one, typed twice. Single letters are not."""
+    """Labels "Home" and "home ", or "1" and "1.0", are probably one. "A" and "a" may be two."""
     spellings: dict[str, str] = {}
     for column in columns:
         for label in column.unique():
             if isinstance(label, str):
-                plain = " ".join(label.split())
+                plain = re.sub(r"^(-?\d+)\.0$", r"\1", " ".join(label.split()))
                 first = spellings.setdefault(plain.casefold() if len(plain) > 1 else plain, label)
                 if first != label:
-                    problem = f"differs from {first!r} only in case or spacing: rename one of them"
+                    problem = (
+                        f"differs from {first!r} only in how it is written: rename one of them"
+                    )
                     refuse(column, column == label, problem)
 
 
@@ -72,7 +76,12 @@ def _labels(column: pd.Series) -> pd.Series:
     return column if same else column.map(changes.get, na_action="ignore")
 
 
-_READERS = {"reward": _numbers, "behaviour_prob": _numbers, "terminated": _flags}
+_READERS = {
+    "reward": _numbers,
+    "behaviour_prob": _numbers,
+    "terminated": _flags,
+    "truncated": _flags,
+}
 
 
 def checked_log(
@@ -98,6 +107,11 @@ def checked_log(
     if "next_state" in steps and "terminated" in steps:
         missing = steps["next_state"].isna() & ~steps["terminated"]
         refuse(steps["next_state"], missing, "only a terminated step may leave this out")
+        if pd.api.types.is_numeric_dtype(steps["state"]) and steps["next_state"].dtype.kind == "O":
+            # A word such as END, for the terminal state, makes text of a CSV file's whole column.
+            numbers = pd.to_numeric(steps["next_state"], errors="coerce")
+            refuse(steps["next_state"], numbers.isna() & ~steps["terminated"], "must be a number")
+            steps["next_state"] = numbers.array
     _refuse_near_twins(*(steps[name] for name in ("state", "next_state") if name in steps))
     _refuse_near_twins(steps["action"])
     return steps
