@@ -26,10 +26,11 @@ def examples(page: str) -> str:
 
 
 def install(prefix: Path, oldest: bool) -> None:
-    python = "python=" + PROJECT["requires-python"].removeprefix(">=") if oldest else "python"
-    torch = f"pytorch-cpu={LOWEST['torch']}" if oldest else "pytorch-cpu"
+    least_python = "python=" + PROJECT["requires-python"].removeprefix(">=")
+    # For the newest, torch chooses the Python: the latest Python may have only an older torch.
+    base = [least_python, f"pytorch-cpu={LOWEST['torch']}"] if oldest else ["pytorch-cpu"]
     channel = ("--override-channels", "--channel", "conda-forge")
-    run_conda("create", "--prefix", str(prefix), *channel, python, torch, "pip")
+    run_conda("create", "--prefix", str(prefix), *channel, *base, "pip")
     wanted = [f"{n}=={v}" if oldest else f"{n}>={v}" for n, v in LOWEST.items() if n != "torch"]
     pip = [str(prefix / "bin/python"), "-m", "pip", "install", "--quiet", "--no-compile"]
     pip += ["--root-user-action=ignore"]

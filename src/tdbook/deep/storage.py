@@ -1,9 +1,9 @@
 """Saved agents: arrays in a safetensors file, with JSON in its header. Nothing is pickled."""
 
 import json
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import safetensors
@@ -27,7 +27,8 @@ _SIMULATORS = {
 _RENAMED_SINCE_FORMAT_1 = {"standardize.moments": "standardize._extra_state"}
 
 
-class Saved(NamedTuple):
+@dataclass(repr=False)
+class Saved:
     env: Problem | None
     space: Space
     settings: Recipe
@@ -35,7 +36,7 @@ class Saved(NamedTuple):
     seed: int
     updates: int
     history: History
-    weights: dict[int, dict[str, np.ndarray]]
+    weights: dict[int, dict[str, np.ndarray]]  # by the step at which they were kept
 
 
 def _is_built_in(env: Problem | None) -> bool:

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,32 +15,20 @@ from numpy.typing import ArrayLike
 
 from tdbook._core import checks
 from tdbook.deep import storage
-from tdbook.deep.agents import Recipe
-from tdbook.deep.history import History, learning_curves, point_steps
+from tdbook.deep.history import learning_curves, point_steps
 from tdbook.deep.networks.base import Network
 from tdbook.deep.playing import Play, longest_episode, play_greedily
 from tdbook.deep.randomness import EVALUATION, WEIGHTS, Draws, streams_of
 from tdbook.deep.tasks import normalizers
 from tdbook.deep.tasks.copies import open_copies
 from tdbook.deep.tasks.making import Problem, describe, limited, make_env, with_frames
-from tdbook.deep.tasks.spaces import Space
 from tdbook.deep.tasks.translation import Translator
 from tdbook.envs.gym.making import endless_episode
 from tdbook.envs.simulator import Copies, Simulator
 
 
-@dataclass(repr=False)
-class Agents:
+class Agents(storage.Saved):
     """Independent runs of one deep agent, after training."""
-
-    env: Problem | None
-    space: Space
-    settings: Recipe
-    steps: int
-    seed: int
-    updates: int
-    history: History
-    weights: dict[int, dict[str, np.ndarray]]  # by the step at which they were kept
 
     def __len__(self) -> int:
         return len(self.history.loss)
@@ -150,7 +138,7 @@ class Agents:
 
     def save(self, path: str | Path) -> None:
         """Write the weights, settings and history to one safetensors file, for `deep.load`."""
-        storage.write(storage.Saved(*(getattr(self, f) for f in storage.Saved._fields)), Path(path))
+        storage.write(self, Path(path))
 
     @cached_property
     def _translator(self) -> Translator:
@@ -202,7 +190,7 @@ def load(path: str | Path, env: Problem | None = None, *, network: Any = None) -
     was your own.
     """
     saved = storage.read(Path(path), network)
-    agents = Agents(*saved._replace(env=saved.env if env is None else env))
+    agents = Agents(**vars(saved) | ({} if env is None else {"env": env}))
     if network is not None:
         _ = agents.network  # which refuses one that does not fit the weights
     return agents

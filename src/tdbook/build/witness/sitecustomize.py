@@ -14,6 +14,8 @@ LOG = "TDBOOK_WITNESS"
 # Libraries run these to ask about the machine.
 HARMLESS = {"lscpu", "sysctl", "uname", "ldconfig", "fc-list", "system_profiler", "wmic", "ver"}
 _SHELLS = {"os.system", "os.forkpty", "os.spawn", "os.startfile"}
+_FILES = {"open", "sqlite3.connect", "os.listdir", "os.scandir"}
+_WATCHED = {*_FILES, *_SHELLS, "subprocess.Popen", "os.exec", "os.posix_spawn", "socket.connect"}
 _STANDARD = (str(Path(os.__file__).parent), "<frozen")
 _seen: set[tuple[str, str]] = set()
 
@@ -39,7 +41,7 @@ def _program(name: Any, variables: Any) -> tuple[str, str] | None:
 
 
 def _dependency(event: str, arguments: tuple[Any, ...]) -> tuple[str, str] | None:
-    if event in ("open", "sqlite3.connect", "os.listdir", "os.scandir"):
+    if event in _FILES:
         if isinstance(arguments[0], int) or "importlib" in _caller(2) and "dir" in event:
             return None
         path = str(Path(os.fsdecode(arguments[0] or ".")).absolute())
@@ -71,7 +73,7 @@ def start() -> None:
         return read_variable(variables, name)
 
     type(os.environ).__getitem__ = noted_variable  # type: ignore[method-assign]
-    sys.addaudithook(lambda event, arguments: note(_dependency(event, arguments)))
+    sys.addaudithook(lambda event, given: event in _WATCHED and note(_dependency(event, given)))
 
 
 if LOG in os.environ:
