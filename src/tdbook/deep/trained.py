@@ -190,7 +190,8 @@ def load(path: str | Path, env: Problem | None = None, *, network: Any = None) -
     was your own.
     """
     saved = storage.read(Path(path), network)
-    agents = Agents(**vars(saved) | ({} if env is None else {"env": env}))
+    saved.env = saved.env if env is None else env
+    agents = Agents(**vars(saved))
     if network is not None:
         _ = agents.network  # which refuses one that does not fit the weights
     return agents

@@ -72,8 +72,12 @@ def start() -> None:
             note(("variable", os.fsdecode(name)))
         return read_variable(variables, name)
 
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _WATCHED:
+            note(_dependency(event, arguments))
+
     type(os.environ).__getitem__ = noted_variable  # type: ignore[method-assign]
-    sys.addaudithook(lambda event, given: event in _WATCHED and note(_dependency(event, given)))
+    sys.addaudithook(audit)
 
 
 if LOG in os.environ:
