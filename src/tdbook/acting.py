@@ -28,7 +28,7 @@ def greedy(values: np.ndarray, rng: np.ndarray) -> int:
     return best
 
 
-@inlined
+@compiled
 def epsilon_greedy(values: np.ndarray, epsilon: float, rng: np.ndarray) -> int:
     if uniform(rng) >= epsilon:
         return greedy(values, rng)

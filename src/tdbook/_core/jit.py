@@ -2,8 +2,7 @@
 
 import contextlib
 import ctypes
-import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -62,29 +61,3 @@ def callback(function: Callable[[int], int]) -> Any:
 def as_if_compiled() -> contextlib.AbstractContextManager:
     """Compiled arithmetic wraps and overflows in silence. Plain NumPy must be told to."""
     return contextlib.nullcontext() if COMPILING else np.errstate(all="ignore")
-
-
-@contextlib.contextmanager
-def quick_compiling() -> Iterator[None]:
-    """Compiling makes so many objects that collecting them as it goes would slow it by a fifth."""
-    if not COMPILING or not gc.isenabled():
-        yield
-        return
-
-    class Pause(numba.core.event.Listener):  # type: ignore[name-defined]
-        depth = 0
-
-        def on_start(self, event: object) -> None:
-            self.depth += 1
-            gc.disable()
-
-        def on_end(self, event: object) -> None:
-            self.depth -= 1
-            if not self.depth:
-                gc.enable()
-
-    try:
-        with numba.core.event.install_listener("numba:compile", Pause()):
-            yield
-    finally:
-        gc.enable()

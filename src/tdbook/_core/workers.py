@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdbook._core.jit import COMPILING, as_if_compiled, inlined, quick_compiling
+from tdbook._core.jit import COMPILING, as_if_compiled, inlined
 from tdbook._core.optional import optional
 from tdbook._core.progress import progress
 from tdbook._core.settings import workers
@@ -75,7 +75,7 @@ def _parts(
     work: Work, rngs: np.ndarray, episodes: int, one_by_one: bool
 ) -> Generator[Sequence[np.ndarray], None, None]:
     here = one_by_one or not COMPILING
-    count = len(rngs) if here else min(len(rngs), max(8 * workers(), len(rngs) // 250))
+    count = len(rngs) if here else min(len(rngs), max(8 * workers(), len(rngs) // 1000))
     slices, stop = [part.copy() for part in np.array_split(rngs, count)], cell(bool)
     if os.environ.get("TDBOOK_CLUSTER") and not here:
         yield from spread(lambda part: work(part.copy(), Pulse(cell(int), cell(bool))), slices)
@@ -103,7 +103,7 @@ def over_runs(
     """
     joined: list[np.ndarray] = []
     done, parts = 0, _parts(work, rngs, episodes, one_by_one)
-    with as_if_compiled(), quick_compiling(), contextlib.closing(parts):
+    with as_if_compiled(), contextlib.closing(parts):
         for part in parts:
             # Filled as the parts come, so that the results are held once and not twice.
             joined = joined or [np.empty((len(rngs), *a.shape[1:]), a.dtype) for a in part]

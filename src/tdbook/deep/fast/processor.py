@@ -6,8 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from tdbook._core.jit import quick_compiling
-
 
 @contextlib.contextmanager
 def tuned(large: bool) -> Iterator[None]:
@@ -15,10 +13,10 @@ def tuned(large: bool) -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(threads if large else 1)
     torch.set_flush_denormal(True)
-    np.empty(30 << 20, np.uint8)  # freeing this stops glibc giving each large temporary back
+    # Freeing this stops glibc giving each large temporary back, which slows a Soft MoE by a third.
+    np.empty(30 << 20, np.uint8)
     try:
-        with quick_compiling():
-            yield
+        yield
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
