@@ -4,9 +4,17 @@ import argparse
 import io
 import signal
 import sys
+from datetime import datetime
 from pathlib import Path
 
 from tdbook.build.errors import BuildError
+
+
+def _time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text if ":" in text else f"{text} 23:59:59")
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write it as '2027-03-01 17:00', not {text!r}") from None
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -28,13 +36,18 @@ def _parser() -> argparse.ArgumentParser:
         "options", nargs="*", help="for JupyterLab, after --"
     )
     add("assignments", help="write student notebooks and solutions to _assignments/")
-    grade = add("grade", help="grade a folder of submissions")
-    grade.add_argument("folder", type=Path)
+    grade = add("grade", help="grade submissions")
+    grade.add_argument("export", type=Path, help="the platform's zip, a folder, or one notebook")
+    grade.add_argument("--roster", type=Path, help="the platform's gradebook, as a CSV file")
+    grade.add_argument("--column", help="the roster's column for these marks")
+    grade.add_argument("--due", type=_time, help="such as '2027-03-01 17:00', to mark late work")
     grade.add_argument(
         "--assignment", help="its number; by default, the one that the notebooks name"
     )
     grade.add_argument("--output", type=Path, help="default: _grades/ and the assignment's name")
-    grade.add_argument("--seconds", type=float, default=5, help="limit for each question")
+    grade.add_argument(
+        "--seconds", type=float, default=5, help="limit for each statement of a cell"
+    )
     grade.add_argument("--memory", type=int, default=2000, help="memory limit, in MB")
     return parser
 
@@ -51,10 +64,13 @@ def _run(arguments: argparse.Namespace) -> None:
             write_all(Path())
         case "grade":
             from tdbook.classroom.grading import grade
-            from tdbook.classroom.supervision import Limits
+            from tdbook.classroom.running.supervision import Limits
 
             limits = Limits(arguments.seconds, arguments.memory)
-            grade(Path(), arguments.folder, arguments.assignment, arguments.output, limits)
+            options = {name: getattr(arguments, name) for name in ("roster", "column", "due")}
+            grade(
+                Path(), arguments.export, arguments.assignment, arguments.output, limits, **options
+            )
         case _:
             _run_in_book(arguments)
 

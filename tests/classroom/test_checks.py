@@ -1,5 +1,6 @@
 """Each listed mistake gets its own hint, and differently written right answers all pass."""
 
+import copy
 import random
 from pathlib import Path
 
@@ -7,28 +8,35 @@ import numpy as np
 import pytest
 import torch
 
-from tdbook import tabular
+from tdbook import envs, tabular
 from tdbook.build.sources import Cell
 from tdbook.classroom import check
 from tdbook.classroom.assignment import name_of, read_all
 from tdbook.classroom.hints import HINTS, Wrong
-from tdbook.classroom.practice import check_for
+from tdbook.classroom.tasks import check_for
 
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # a mistake may divide by 0
+ASSIGNMENTS = read_all(Path(__file__).parents[2], seed=0)
 SOLUTIONS = {
     name_of(block): block.code
-    for assignment in read_all(Path(__file__).parents[2], seed=0)
+    for assignment in ASSIGNMENTS
     for block in assignment.blocks
-    if isinstance(block, Cell) and block.options["role"] == "task"
+    if isinstance(block, Cell) and block.options["role"] == "task" and block.options["points"]
 }
 
 
 def run_check(name, code, seed=0):
-    namespace = {"np": np, "torch": torch, "random": random}
-    exec(SOLUTIONS["choose"] + "\n" + code, namespace)
+    namespace = {"np": np, "torch": torch, "nn": torch.nn, "random": random, "copy": copy}
+    exec("\n".join([*SOLUTIONS.values(), code]), namespace)
     check_for(name)(namespace[name], np.random.default_rng(seed))
 
 
 ENDS = "reward if terminated else "
+WHOLE_NUMBERS = """def discounted_returns(rewards, gamma):
+    returns = rewards.copy()
+    for t in range(len(rewards) - 2, -1, -1):
+        returns[t] = rewards[t] + gamma * returns[t + 1]
+    return returns"""
 MISTAKES = [
     ("terminal", "td_update", ENDS, ""),
     ("terminal", "sarsa_episode", ENDS, ""),
@@ -99,6 +107,64 @@ MISTAKES = [
     ("broadcast", "cautious_targets", "[:, 0]", ""),
     ("residual", "residual_gradient_step", ") * direction", ") * x"),
     ("unweighted", "key_matrix", " @ np.diag(shares)", ""),
+    ("illegal", "choose", "candidates[values[candidates] ==", "np.arange(len(values))[values =="),
+    (
+        "changed argument",
+        "choose",
+        "    candidates = np",
+        "    values[~legal] = -99\n    candidates = np",
+    ),
+    (
+        "changed argument",
+        "semi_gradient_step",
+        "return w + alpha * (target - w @ x) * x",
+        "w += alpha * (target - w @ x) * x\n    return w",
+    ),
+    ("integers", "discounted_returns", SOLUTIONS["discounted_returns"], WHOLE_NUMBERS),
+    ("rounded", "discounted_returns", "np.zeros(len(rewards))", "np.zeros_like(rewards)"),
+    ("skipped zero", "importance_ratio", "target / behaviour", "(target / behaviour)[target > 0]"),
+    (
+        "taken action",
+        "episode_a",
+        SOLUTIONS["episode_a"],
+        SOLUTIONS["episode_c"].replace("_c(", "_a("),
+    ),
+    ("transposed", "bellman_backup", "P @ v", "v @ P"),
+    ("no floor", "linear_decay", "min(t / duration, 1)", "t / duration"),
+    ("spread", "mean_and_error", " / np.sqrt(len(scores))", ""),
+    (
+        "shared row",
+        "QAgent",
+        "np.zeros(self.n_actions)",
+        "self.table.setdefault(None, np.zeros(3))",
+    ),
+    ("terminal", "QAgent", ENDS, ""),
+    ("first tie", "QAgent", "best[self.rng.integers(len(best))]", "best[0]"),
+    (
+        "truncation",
+        "train_agent",
+        "next_state, terminated)",
+        "next_state, terminated or truncated)",
+    ),
+    ("same grids", "TileCoder", "% tilings / tilings", "* 0"),
+    ("shared tiles", "TileCoder", "self.firsts + ", ""),
+    ("shared tiles", "TileCoder", "(tiles + 1) ** np.arange", "(tiles - 1) ** np.arange"),
+    ("accumulating", "replace_traces", "] = 1", "] += 1"),
+    ("whole step", "sarsa_lambda_episode", " / len(active)", ""),
+    ("truncation", "sarsa_lambda_episode", "if not terminated", "if not (terminated or truncated)"),
+    ("stale", "ReplayBuffer", "self.added % self.capacity", "min(self.added, self.capacity - 1)"),
+    ("unfilled", "ReplayBuffer", "integers(len(self),", "integers(self.capacity,"),
+    (
+        "bounded output",
+        "make_q_network",
+        "nn.Linear(64, actions)",
+        "nn.Linear(64, actions), nn.ReLU()",
+    ),
+    ("no target network", "target_loss", "target(next_states)", "online(next_states)"),
+    ("no target network", "DQNAgent", "copy.deepcopy(online)", "online"),
+    ("old gradients", "DQNAgent", "self.optimizer.zero_grad()", ""),
+    ("truncation", "run_dqn", "next_state, terminated)", "next_state, terminated or truncated)"),
+    ("one table", "dqn_extension", "online_q.argmax", "target_q.argmax"),
 ]
 
 
@@ -149,7 +215,7 @@ OTHER_WAYS = [
     (
         "sarsa_episode",
         """def sarsa_episode(env, q, alpha, epsilon, gamma, rng):
-    pick = lambda s: random.randrange(3) if random.random() < epsilon else np.argmax(q[s])
+    pick = lambda s: env.action_space.sample() if random.random() < epsilon else np.argmax(q[s])
     s, over = env.reset()[0], False
     a = pick(s)
     while not over:
@@ -164,7 +230,7 @@ OTHER_WAYS = [
         """def sarsa_episode(env, q, alpha, epsilon, gamma, rng):
     state, pending, cut = env.reset(seed=3)[0], None, False
     while True:
-        action = choose(q[state], np.full(3, True), epsilon, np.random.default_rng())
+        action = choose(q[state], np.full(len(q[0]), True), epsilon, np.random.default_rng())
         if pending:
             q[pending[0]] += alpha * (pending[1] + gamma * q[state, action] - q[pending[0]])
         if cut:
@@ -175,6 +241,55 @@ OTHER_WAYS = [
             q[pending[0]] += alpha * (reward - q[pending[0]])
             return""",
     ),
+    (
+        "dqn_extension",
+        "def dqn_extension(v, d):\n    return v + d - d.mean(1)[:, None]",
+    ),
+    (
+        "dqn_extension",
+        """def dqn_extension(online, target, share):
+    for new, old in zip(online.parameters(), target.parameters()):
+        old.data.lerp_(new.data, share)""",
+    ),
+    (
+        "ReplayBuffer",
+        """import collections
+class ReplayBuffer:
+    def __init__(self, capacity, inputs, rng):
+        self.steps = collections.deque(maxlen=capacity)
+    def __len__(self):
+        return len(self.steps)
+    def add(self, *step):
+        self.steps.append(step)
+    def sample(self, n):
+        return [np.array(column) for column in zip(*random.sample(self.steps, n))]""",
+    ),
+    (
+        "TileCoder",
+        """class TileCoder:
+    def __init__(self, low, high, tiles, tilings):
+        self.low, self.width, self.n, self.seen = low, (high - low) / tiles, tilings, {}
+        self.size = tilings * (tiles + 2) ** len(low)
+    def active(self, point):
+        place = (point - self.low) / self.width
+        cells = [(k, *np.floor(place - k / self.n)) for k in range(self.n)]
+        return [self.seen.setdefault(cell, len(self.seen)) for cell in cells]""",
+    ),
+    (
+        "QAgent",
+        """import collections
+class QAgent:
+    def __init__(self, n, alpha, gamma, rng):
+        self.q, self.n, self.alpha, self.gamma = collections.Counter(), n, alpha, gamma
+    def values(self, s):
+        return [self.q[s, a] for a in range(self.n)]
+    def act(self, s, epsilon):
+        actions = random.sample(range(self.n), self.n)
+        return actions[0] if random.random() < epsilon else max(actions, key=lambda a: self.q[s, a])
+    def learn(self, s, a, r, s2, done):
+        target = r + (not done) * self.gamma * max(self.values(s2))
+        self.q[s, a] += self.alpha * (target - self.q[s, a])""",
+    ),
 ]
 
 
@@ -184,8 +299,29 @@ OTHER_WAYS = [
 def test_a_right_answer_passes_and_a_constant_does_not(name, code):
     for seed in range(3):
         run_check(name, code, seed)
+    nothing = f"def {name}(*arguments):\n    return 0"
+    if name[0].isupper():
+        nothing = f"class {name}(list):\n    def __init__(*_): pass\n"
+        nothing += "    def __getattr__(*_): return lambda *_: 0"
     with pytest.raises(Wrong):
-        run_check(name, f"def {name}(*arguments):\n    return 0")
+        run_check(name, nothing)
+
+
+@pytest.mark.parametrize(
+    ("letter", "mistake"),
+    {
+        "a": "truncation",
+        "b": "first tie",
+        "c": "sarsa max",
+        "d": "epsilon reversed",
+        "e": "terminal",
+    }.items(),
+)
+def test_each_agent_in_the_lab_has_its_own_fault(letter, mistake):
+    question = ASSIGNMENTS[-1].questions[f"episode_{letter}"]
+    with pytest.raises(Wrong) as caught:
+        run_check(question.name, question.starter)
+    assert caught.value.mistake == mistake
 
 
 def test_the_notebooks_check_prints_a_hint(capsys):
@@ -195,7 +331,11 @@ def test_the_notebooks_check_prints_a_hint(capsys):
     def q_target(reward, next_values, *rest):
         return tabular.q_learning(next_values[None], reward, 0, 0, 0, rest[-1])
 
-    check(importance_ratio)
-    check(q_target)
-    inverted, borrowed = capsys.readouterr().out.splitlines()
-    assert HINTS["inverted"] in inverted and "may not use tdbook" in borrowed
+    def linear_decay(start, end, duration, t):
+        return np.interp(t, [0, duration], [start, end]) * envs.loop().n_states
+
+    for task in (importance_ratio, q_target, linear_decay):
+        check(task)
+    inverted, borrowed, own = capsys.readouterr().out.splitlines()
+    assert HINTS["inverted"] in inverted and "calls tdbook's `q_learning`" in borrowed
+    assert own == "linear_decay: passed."

@@ -36,12 +36,19 @@ def read_text(path: Path) -> str:
         raise ValueError(f"{path} is not UTF-8 text: save it again as UTF-8") from None
 
 
-def read_rows(path: Path, columns: Iterable[str]) -> dict[int, dict[str, str]]:
-    """A CSV file's rows that are not blank, by line number."""
+def read_table(path: Path) -> tuple[list[str], dict[int, list[str]]]:
+    """A CSV file's header, and by line number, its rows that are not blank."""
     reader = csv.reader(io.StringIO(read_text(path)), skipinitialspace=True)
     lines = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     rows = {line: row for line, row in lines if any(row)}
-    header = [name.lower() for name in rows.pop(min(rows))] if rows else []
+    header = rows.pop(min(rows)) if rows else []
+    return header, {line: row + [""] * (len(header) - len(row)) for line, row in rows.items()}
+
+
+def read_rows(path: Path, columns: Iterable[str]) -> dict[int, dict[str, str]]:
+    """Each row by its columns' names in lower case, which must include `columns`."""
+    header, rows = read_table(path)
+    header = [name.lower() for name in header]
     for column in columns:
         if header.count(column) != 1:
             raise ValueError(
@@ -51,10 +58,7 @@ def read_rows(path: Path, columns: Iterable[str]) -> dict[int, dict[str, str]]:
     for line, row in rows.items():
         if any(row[len(header) :]):
             raise ValueError(f"{path}, line {line}: more cells than the header has")
-    return {
-        line: dict(zip(header, row + [""] * len(header), strict=False))
-        for line, row in rows.items()
-    }
+    return {line: dict(zip(header, row, strict=False)) for line, row in rows.items()}
 
 
 def read_numbers(cell: str, what: str, count: int | None = None) -> tuple[float, ...]:

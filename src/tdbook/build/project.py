@@ -35,10 +35,14 @@ def listing(folder: Path) -> list[str]:
 
 
 def source_files(folder: Path) -> Iterator[Path]:
+    """Never an assignment's source, so that Quarto cannot publish its solutions."""
     for path in (folder / name for name in listing(folder)):
         if path.is_dir():
             yield from source_files(path)
-        elif path.is_file():
+        elif path.is_file() and (path.name, folder.parent.name) != (
+            "assignment.qmd",
+            "assignments",
+        ):
             yield path
 
 

@@ -1,24 +1,28 @@
-"""`tdbook grade`: from a folder of submissions to a gradebook and feedback."""
+"""`tdbook grade`: from a platform's export to a gradebook, feedback, and marks to upload."""
 
-import csv
-import io
 import itertools
-import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 
-from tqdm import tqdm
-
 from tdbook._core.course import read_course
-from tdbook._core.files import write_atomically
+from tdbook._core.files import csv_text, write_atomically
+from tdbook._core.progress import progress
 from tdbook._core.settings import workers
-from tdbook.classroom import submissions
+from tdbook.build.sources import Cell
+from tdbook.classroom import gradebook, submissions, written
 from tdbook.classroom.assignment import Assignment, read_all
+from tdbook.classroom.gradebook import Graded, Row
 from tdbook.classroom.handouts import made_for
+from tdbook.classroom.platforms.roster import Roster
+from tdbook.classroom.running.job import Job
+from tdbook.classroom.running.supervision import Limits, ready_to_run, run_job
+from tdbook.classroom.sheets import WrittenMarks, as_text
 from tdbook.classroom.submissions import Submission
-from tdbook.classroom.supervision import Limits, Mark, run_questions
+from tdbook.classroom.tasks import NEED_TORCH
+
+MOST_NOTES = 8
 
 
 def _choose(
@@ -33,17 +37,6 @@ def _choose(
     raise ValueError(f"say which assignment this is with --assignment, one of {numbers}")
 
 
-def _printable(text: str) -> str:
-    """Without control characters, which could rewrite a terminal that shows the file."""
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
-
-
-def _spreadsheet_text(text: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
-    clean = " ".join(_printable(text).split())[:5000]
-    return f"'{clean}" if clean.startswith(("=", "+", "-", "@")) else clean
-
-
 def _output_folder(root: Path, assignment: Assignment, asked: Path | None) -> Path:
     """Never one that holds a gradebook, since marks may have been added to it by hand."""
     if asked and (asked / "gradebook.csv").exists():
@@ -53,74 +46,103 @@ def _output_folder(root: Path, assignment: Assignment, asked: Path | None) -> Pa
     return asked or next(folder for folder in folders if not folder.exists())
 
 
-def _report(
-    assignment: Assignment, submission: Submission, marks: list[Mark], notes: list[str]
-) -> tuple[dict[str, str], str]:
-    """One submission's gradebook row and feedback."""
-    questions = assignment.questions.values()
-    possible = f"{sum(question.points for question in questions):g}"
-    row = {"student": submission.student, "file": submission.file, "status": "graded", "total": ""}
-    row |= {"out_of": possible, **dict.fromkeys(assignment.questions, "")}
-    lines = [f"Assignment {assignment.name}, file {submission.file}", ""]
+def _job(assignment: Assignment, submission: Submission) -> Job:
+    blocks = [block for block in assignment.blocks if isinstance(block, Cell)]
+    given = {"".join(b.code.split()) for b in blocks if b.options["role"] == "given"}
+    cells = [cell.source for cell in submission.cells if cell.kind == "code"]
+    unchanged = {i for i, cell in enumerate(cells) if "".join(cell.split()) in given}
+    return Job(cells, unchanged, submission.modules, list(assignment.questions.values()))
+
+
+def _grade_one(assignment: Assignment, seed: int, submission: Submission, limits: Limits) -> Graded:
+    graded, expected = Graded(submission), made_for(assignment, seed)
+    stamp = expected | submission.made_for
+    if stamp["assignment"] != assignment.name:
+        submission.problem = "wrong assignment", f"This notebook is for {stamp['assignment']}."
     if submission.problem:
-        row["status"], reason = submission.problem
-        notes = [reason, *notes]
-        lines.append(f"Not graded. {reason}")
-    else:
-        for question, (status, message) in zip(questions, marks, strict=True):
-            row[question.name] = f"{question.points * (status == 'passed'):g}"
-            earned = f"{row[question.name]} of {question.points:g}"
-            lines.append(f"{question.name}: {earned}, {status}. {message}".strip())
-            if status not in ("passed", "wrong", "not done"):
-                notes = [*notes, f"{question.name}: {status}."]
-        row["total"] = f"{sum(float(row[name]) for name in assignment.questions):g}"
-        lines += ["", f"Total: {row['total']} of {possible}, before the interpretation is marked."]
-    row |= {"notes": " ".join(notes), "interpretation": submission.interpretation}
-    return row, _printable("\n".join(lines)) + "\n"
+        return graded
+    try:
+        graded.marks, failures = run_job(_job(assignment, submission), limits)
+    except OSError as error:
+        submission.problem = "not run", f"Sorry: {error}."
+        return graded
+    graded.answers = written.collect(assignment, submission.cells)
+    if stamp["variant"] != expected["variant"]:
+        graded.notes.append("Made with another course seed.")
+    for name, (status, _) in graded.marks.items():
+        graded.total += assignment.questions[name].points * (status == "passed")
+        graded.notes += [f"{name}: {status}."] * (status not in ("passed", "wrong", "not done"))
+    graded.notes += [f"{name}: no answer found." for name, a in graded.answers.items() if not a]
+    graded.notes += failures[:MOST_NOTES]
+    if len(failures) > MOST_NOTES:
+        graded.notes.append(f"{len(failures) - MOST_NOTES} more statements failed.")
+    if submission.unused:
+        graded.notes.append(f"Not read: {', '.join(submission.unused[:MOST_NOTES])}.")
+    return graded
+
+
+def _grade_all(
+    assignment: Assignment, seed: int, found: list[Submission], limits: Limits
+) -> list[Graded]:
+    graded: list[Graded] = []
+    with (
+        ready_to_run(torch=bool(NEED_TORCH & assignment.questions.keys())),
+        ThreadPoolExecutor(workers()) as pool,
+        progress(len(found), "notebook", lambda: len(graded)),
+    ):
+        graded += pool.map(lambda one: _grade_one(assignment, seed, one, limits), found)
+    return graded
+
+
+def _write_upload(path: Path, roster: Roster, column: str, rows: list[Row], out_of: float) -> None:
+    finals = {row.student: row.final for row in rows if row.student and row.final is not None}
+    header, *table = roster.upload(column, finals, out_of)
+    text = csv_text(header, ([as_text(c) if c[:1] != " " else c for c in row] for row in table))
+    write_atomically(path, text)
+    most = roster.out_of(column) or out_of
+    scaled = f", scaled from {out_of:g} to {most:g} points" * (most != out_of)
+    print(f"{len(finals)} of {len(roster.students)} have a final mark for {column}{scaled}: {path}")
+    if unmatched := [row.name for row in rows if not row.student]:
+        print(f"Not matched to anyone, so not uploaded: {as_text(', '.join(unmatched))}")
 
 
 def grade(
-    root: Path, folder: Path, wanted: str | None, output: Path | None, limits: Limits
+    root: Path,
+    export: Path,
+    wanted: str | None,
+    output: Path | None,
+    limits: Limits,
+    *,
+    roster: Path | None = None,
+    column: str | None = None,
+    due: datetime | None = None,
 ) -> Path:
-    seed, found = read_course(root).seed, submissions.find(folder)
+    seed, found = read_course(root).seed, submissions.find(export)
     assignment = _choose(read_all(root, seed), found, wanted)
-    output, expected = _output_folder(root, assignment, output), made_for(assignment, seed)
-    questions = [asdict(question) for question in assignment.questions.values()]
-    files_of = Counter(submission.student for submission in found)
-
-    def grade_one(submission: Submission) -> tuple[dict[str, str], str]:
-        stamp, notes, marks = expected | submission.made_for, [], []
-        if stamp["assignment"] != assignment.name:
-            submission.problem = "wrong assignment", f"This notebook is for {stamp['assignment']}."
-        if stamp["variant"] != expected["variant"]:
-            notes.append("Made with another course seed.")
-        if files_of[submission.student] > 1:
-            notes.append(f"One of {files_of[submission.student]} files from this student.")
-        try:
-            if not submission.problem:
-                marks = run_questions(submission.cells, questions, seed, limits)
-        except OSError as error:
-            submission.problem = "not run", f"Sorry: {error}."
-        return _report(assignment, submission, marks, notes)
-
-    with ThreadPoolExecutor(workers()) as pool:
-        reports = list(
-            tqdm(pool.map(grade_one, found), total=len(found), leave=False, disable=None)
+    output, short = _output_folder(root, assignment, output), f"hw{assignment.number}"
+    # All that can be refused is read before the long work begins.
+    sheet = WrittenMarks(output.resolve().parent / f"{short}-written.csv")
+    enrolled = Roster(roster) if roster else None
+    if enrolled:
+        enrolled.out_of(column := enrolled.column_for(column, short))
+    elif column:
+        raise ValueError("--column names a column of the roster: pass --roster too")
+    if due and not any(submission.sender.time for submission in found):
+        raise ValueError(
+            "--due needs the times that Blackboard and Gradescope give: these have none"
         )
-    table, used = io.StringIO(), Counter[str]()
-    writer = csv.DictWriter(table, [*reports[0][0], "feedback"])
-    writer.writeheader()
-    for row, feedback in reports:
-        name = re.sub(r"[^\w ]+", "_", row["student"])[:50]
-        used[name.casefold()] += 1
-        repeat = used[name.casefold()]
-        row["feedback"] = f"feedback/{name}{f' ({repeat})' if repeat > 1 else ''}.txt"
-        write_atomically(output / row["feedback"], feedback)
-        writer.writerow({column: _spreadsheet_text(text) for column, text in row.items()})
-    write_atomically(output / "gradebook.csv", table.getvalue().encode("utf-8-sig"))
-    statuses = Counter(row["status"] for row, _ in reports)
+
+    rows = gradebook.rows_of(_grade_all(assignment, seed, found, limits), enrolled, due)
+    sheet.reload()  # in case marking went on meanwhile
+    statuses = gradebook.write(output, rows, assignment, sheet)
     print(
         ", ".join(f"{n} {status}" for status, n in statuses.items())
         + f": {output / 'gradebook.csv'}"
     )
+    if assignment.written:
+        sheet.save()
+    if waiting := statuses["graded"] - sum(row.final is not None for row in rows):
+        print(f"{waiting} still need written marks. Enter them in {sheet.path}, and grade again.")
+    if enrolled and column:
+        _write_upload(output / "upload.csv", enrolled, column, rows, assignment.points)
     return output

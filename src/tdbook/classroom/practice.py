@@ -1,60 +1,89 @@
-"""Running the check for a task, in a student's notebook or in the grader."""
+"""Running the check for a task. A student's notebook and the grader run the very same one."""
 
-import inspect
+import sys
+import time
 import traceback
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Container, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdbook.classroom import tasks_pure, tasks_random
 from tdbook.classroom.hints import Wrong
-from tdbook.classroom.pure import Check
+from tdbook.classroom.own_work import own_work
+from tdbook.classroom.tasks import check_for
 
-NEED_TORCH = ("dqn_targets", "cautious_targets", "dqn_loss")
-OWN_WORK = "Graded code may not use tdbook: write the rule yourself."
-
-
-def check_for(name: str) -> Check | None:
-    if name in NEED_TORCH:
-        from tdbook.classroom import tasks_torch
-
-        return tasks_torch.CHECKS[name]
-    return {**tasks_pure.CHECKS, **tasks_random.CHECKS}.get(name)
+SLOW_SECONDS = 5
 
 
-def attempt(action: Callable[[], Any]) -> tuple[str, str]:
+class Mark(NamedTuple):
+    status: str
+    message: str = ""
+
+
+def attempt(action: Callable[[], Any]) -> Mark:
     """A status and a message for a student, whatever their code does."""
     try:
-        action()
+        with own_work():
+            action()
     except Wrong as wrong:
-        return "wrong", str(wrong)
+        return Mark("wrong", str(wrong))
     except NotImplementedError:
-        return "not done", "This is not written yet."
+        return Mark("not done", "This is not written yet.")
     except MemoryError:
-        return "out of memory", "Your code asked for too much memory."
-    except SyntaxError as error:
-        return "syntax error", f"{error.msg}: {(error.text or '').strip()}"
+        return Mark("out of memory", "Your code asked for too much memory.")
     except (Exception, SystemExit) as error:
-        return "error", "Your code raised " + traceback.format_exception_only(error)[0].strip()
-    return "passed", ""
+        return Mark("error", f"Your code raised {described(error)}")
+    return Mark("passed")
 
 
-def _uses_the_library(function: Callable[..., Any]) -> bool:
-    for thing in (function, *inspect.getclosurevars(function).globals.values()):
-        home = thing.__name__ if inspect.ismodule(thing) else getattr(thing, "__module__", "")
-        if str(home).startswith("tdbook"):
-            return True
-    return False
+def described(error: BaseException) -> str:
+    return traceback.format_exception_only(error)[-1].strip()
 
 
-def check(function: Callable[..., Any]) -> None:
-    """Check one of an assignment's functions, found by its name, and print a hint."""
-    name = getattr(function, "__name__", "")
-    if not inspect.isfunction(function) or (test := check_for(name)) is None:
-        raise ValueError(f"there is no check for {name or function!r}: keep the task's own name")
-    if _uses_the_library(function):
-        status, message = "wrong", OWN_WORK
+def built_in(name: str, work: Any) -> Callable[[], None]:
+    test = check_for(name)
+    assert test
+    return lambda: test(work, np.random.default_rng(0))
+
+
+def asserting(assertions: Callable[[], Any]) -> Callable[[], None]:
+    """An instructor's check, whose failed assertion's message is the hint."""
+
+    def run() -> None:
+        try:
+            assertions()
+        except AssertionError as error:
+            raise Wrong(str(error) or "This is not the right answer.") from None
+
+    return run
+
+
+def name_of(work: Any, names: Mapping[str, Any], known: Container[str]) -> str | None:
+    """The task that this is, by the variable that holds it: a decorator may have renamed it."""
+    held = [name for name, value in names.items() if value is work and name in known]
+    own = getattr(work, "__name__", "")
+    return own if own in held or not held and own in known else next(iter(held), None)
+
+
+class _BuiltIn:
+    def __contains__(self, name: Any) -> bool:
+        return check_for(name) is not None
+
+
+def check(work: Any, assertions: Callable[[], Any] | None = None) -> None:
+    """Check one of an assignment's functions or classes, found by its name, and print a hint.
+
+    An instructor's own task comes with its `assertions`.
+    """
+    if assertions:
+        name, action = assertions.__name__.removeprefix("check_"), asserting(assertions)
+    elif found := name_of(work, sys._getframe(1).f_globals, _BuiltIn()):
+        name, action = found, built_in(found, work)
     else:
-        status, message = attempt(lambda: test(function, np.random.default_rng(0)))
-    print(f"{name}: {status}. {message}".strip())
+        raise ValueError(f"there is no check for {work!r}: keep the task's own name")
+    started, mark = time.thread_time(), attempt(action)
+    if mark.status == "passed" and time.thread_time() - started > SLOW_SECONDS:
+        mark = Mark(
+            "too slow", f"It is right, but the grader may stop it after {SLOW_SECONDS} seconds."
+        )
+    print(f"{name}: {mark.status}. {mark.message}".strip())

@@ -1,77 +1,85 @@
 """Finding and reading the notebooks in a learning platform's export."""
 
 import json
-import re
-import unicodedata
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-MAX_MEGABYTES = 50
-INTERPRETATION = "Your interpretation:"
-_STUDENT_PATTERNS = (
-    r"(.+_\d+)_assignsubmission_file",  # Moodle
-    r".+_([^_]+)_attempt_\d{4}-",  # Blackboard
-    r"([^_]+)(?:_LATE)?(_\d+)_\d+_",  # Canvas
-)
+from tdbook.classroom.platforms.files import File, files_in
+from tdbook.classroom.platforms.senders import Sender, Senders
+
+
+class NotebookCell(NamedTuple):
+    kind: str
+    source: str
+    written: str | None  # the question whose answer the handout made this cell for
 
 
 @dataclass
 class Submission:
-    student: str
     file: str
     problem: tuple[str, str] | None = None  # a status and its reason, if it cannot be graded
-    cells: list[str] = field(default_factory=list)
-    interpretation: str = ""
+    cells: list[NotebookCell] = field(default_factory=list)
     made_for: dict[str, Any] = field(default_factory=dict)  # the assignment and the course seed
+    sender: Sender = Sender("")
+    modules: dict[str, bytes] = field(default_factory=dict)  # the sender's own Python files
+    unused: list[str] = field(default_factory=list)  # and their other files
 
 
-def _student(relative: Path) -> str:
-    """The platform's name for the student, else their folder, else the file's own name."""
-    parts = [unicodedata.normalize("NFC", part) for part in relative.parts]
-    for pattern in _STUDENT_PATTERNS:
-        for part in parts:
-            if match := re.match(pattern, part):
-                return "".join(match.groups())
-    return "/".join(parts[:-1]) or Path(parts[0]).stem
+def _cell(cell: dict[str, Any]) -> NotebookCell:
+    stamp = (cell.get("metadata") or {}).get("tdbook") or {}
+    source = "".join(cell["source"]).replace("\r\n", "\n")
+    return NotebookCell(cell["cell_type"], source, stamp.get("written"))
 
 
-def _read(path: Path, submission: Submission) -> None:
-    if path.stat().st_size > MAX_MEGABYTES * 1e6:
-        submission.problem = "too large", f"The file is over {MAX_MEGABYTES} MB: clear its outputs."
-        return
-    notebook = json.loads(path.read_bytes())
-    for cell in notebook["cells"]:
-        source = "".join(cell["source"]).replace("\r\n", "\n")
-        if cell["cell_type"] == "code":
-            submission.cells.append(source)
-        elif INTERPRETATION in source:
-            submission.interpretation += source.partition(INTERPRETATION)[2].lstrip("*").strip()
-    submission.made_for = dict(notebook.get("metadata", {}).get("tdbook", {}))
-
-
-def find(folder: Path) -> list[Submission]:
-    """One submission for each notebook, and one for each student who sent none."""
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder: unzip the export, and name the folder")
-    paths = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file()]
-    paths = [p for p in paths if not any(part.startswith((".", "__")) for part in p.parts)]
-    found = []
-    for path in (path for path in paths if path.suffix.lower() == ".ipynb"):
-        found.append(Submission(_student(path), path.as_posix()))
+def _read(file: File) -> Submission:
+    submission = Submission("/".join(file.parts), file.problem)
+    if not file.problem:
         try:
-            _read(folder / path, found[-1])
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            found[-1].problem = "corrupt", f"The file is not a readable notebook ({error})."
-    if not found:
-        raise ValueError(f"{folder} holds no .ipynb files")
-    students = {submission.student for submission in found}
-    for path in paths:
-        student = _student(path)
-        if students.isdisjoint(accumulate(student.split("/"), "{}/{}".format)):  # or a folder above
-            students.add(student)
-            found.append(
-                Submission(student, path.as_posix(), ("no notebook", "No .ipynb file came."))
-            )
-    return sorted(found, key=lambda submission: (submission.student.casefold(), submission.file))
+            notebook = json.loads(file.content)
+            submission.cells = list(map(_cell, notebook["cells"]))
+            submission.made_for = dict(notebook.get("metadata", {}).get("tdbook", {}))
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            submission.problem = "corrupt", f"The file is not a readable notebook ({error})."
+    return submission
+
+
+def _is_receipt(file: File, sender: Sender) -> bool:
+    return sender.platform == "Blackboard" and file.parts[-1].endswith(f"{sender.time:%M-%S}.txt")
+
+
+def find(path: Path) -> list[Submission]:
+    """One submission for each notebook and sender, and one for each sender who sent none."""
+    files, notebooks = [], {}
+    for file in files_in(path):
+        if file.suffix == ".ipynb":
+            notebooks[file.parts], file = _read(file), file._replace(content=b"")
+        files.append(file)
+    if not notebooks:
+        raise ValueError(f"{path} holds no .ipynb files")
+    senders = Senders(files, zipped=path.is_file())
+    found = [
+        replace(notebooks[file.parts], sender=sender, modules={}, unused=[])
+        for file in files
+        for sender in senders.of(file)
+        if file.parts in notebooks
+    ]
+    by_label = defaultdict(list)
+    for submission in found:
+        by_label[submission.sender.label].append(submission)
+    for file in (file for file in files if file.parts not in notebooks):
+        for sender in senders.of(file):
+            folders = accumulate(sender.label.split("/"), "{}/{}".format)  # or a folder above
+            owners = next((by_label[label] for label in folders if label in by_label), None)
+            if owners is None:
+                problem = file.problem or ("no notebook", "No .ipynb file came.")
+                found.append(Submission("/".join(file.parts), problem, sender=sender))
+                by_label[sender.label] = found[-1:]
+            for owner in owners or ():
+                if file.suffix == ".py" and not file.problem:
+                    owner.modules[senders.own_name(file)] = file.content
+                elif not _is_receipt(file, sender):
+                    owner.unused.append(senders.own_name(file))
+    return sorted(found, key=lambda one: (one.sender.label.casefold(), one.file))

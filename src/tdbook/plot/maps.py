@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, ListedColormap
@@ -12,7 +11,7 @@ from tdbook import exact
 from tdbook._core.checks import formerly
 from tdbook.envs.grid import MOVES, Gridworld
 from tdbook.plot.marks import remember
-from tdbook.plot.style import GREY, INK, PALE, SKY, STYLE, subplots
+from tdbook.plot.style import GREY, INK, PALE, SKY, styled, subplots
 
 SHADES = LinearSegmentedColormap.from_list("shades", ["#FFFFFF", SKY, "#2A8FCB"])
 MOST_ANNOTATED = 40  # cells a side: beyond it, letters and arrows would be specks
@@ -39,7 +38,7 @@ def _paint(ax: Axes, values: np.ndarray, **colours: Any) -> Any:
     return ax.pcolormesh(*edges, values, edgecolors=PALE, linewidth=0.4, **colours)
 
 
-@mpl.rc_context(STYLE)
+@styled()
 @formerly(world="mdp")
 def grid(
     mdp: Gridworld,

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from tdbook import stats
-from tdbook.plot.style import BLUE, GREY, STYLE, legend, subplots
+from tdbook.plot.style import BLUE, GREY, legend, styled, subplots
 
 
 class Series(NamedTuple):
@@ -73,7 +72,7 @@ def intervals(
     remember(ax, label, list(rows), stats.Estimate(value, se, low, high, int(runs.min())))
 
 
-@mpl.rc_context(STYLE)
+@styled()
 def curves(results: Any, *, window: int = 1, ax: Axes | None = None) -> Axes:
     """Learning curves with 95% bands, for one learner's runs or a dict of them by name.
 

@@ -1,5 +1,7 @@
 """One look for every figure. The colours are Okabe and Ito's, which survive colour blindness."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -39,6 +41,17 @@ STYLE: dict[Any, Any] = {
     "lines.markersize": 4,
     "svg.hashsalt": "tdbook",  # the same figure gives the same file
 }
+
+
+@contextlib.contextmanager
+def styled() -> Iterator[None]:
+    """`rc_context` would also undo what a notebook sets at its first plot, and hide the rest."""
+    before = {name: mpl.rcParams[name] for name in STYLE}
+    mpl.rcParams.update(STYLE)
+    try:
+        yield
+    finally:
+        mpl.rcParams.update(before)
 
 
 def subplots(

@@ -7,7 +7,17 @@ import numpy as np
 from numpy.random import Generator
 
 from tdbook.classroom.hints import Wrong
-from tdbook.classroom.pure import Check, Pure, discount, flags, moved, numbers, rate
+from tdbook.classroom.tasks.comparing import (
+    Check,
+    Pure,
+    discount,
+    flags,
+    moved,
+    numbers,
+    rate,
+    rewards,
+    size,
+)
 
 Slip = str | None
 Array = np.ndarray
@@ -15,6 +25,13 @@ Array = np.ndarray
 
 def _returns(slip: Slip, rewards: Array, gamma: float) -> Array:
     powers = discount(slip, gamma) ** np.arange(len(rewards))
+    if slip == "integers":
+        returns = np.append(rewards, 0)
+        for t in reversed(range(len(rewards))):
+            returns[t] = rewards[t] + gamma * returns[t + 1]
+        return returns[:-1]
+    if slip == "rounded":
+        return _returns(None, rewards, gamma).astype(rewards.dtype)
     return np.array([rewards[t:] @ powers[: len(rewards) - t] for t in range(len(rewards))])
 
 
@@ -25,6 +42,8 @@ def _first_visits(slip: Slip, states: Array, rewards: Array, gamma: float, n_sta
 
 
 def _ratios(slip: Slip, target: Array, behaviour: Array) -> Array:
+    if slip == "skipped zero":
+        target = np.where(target > 0, target, behaviour)
     return np.cumprod(behaviour / target if slip == "inverted" else target / behaviour)
 
 
@@ -33,7 +52,29 @@ def _per_decision(slip: Slip, rewards: Array, target: Array, behaviour: Array, g
 
 
 def _chances(rng: Generator, n: int) -> tuple[Array, Array]:
-    return rng.integers(1, 10, n) / 10, rng.integers(1, 10, n) / 10
+    return rng.integers(0, 11, n) / 10, rng.integers(1, 11, n) / 10
+
+
+def _visit_inputs(rng: Generator) -> tuple[Any, ...]:
+    steps, n_states = size(rng), size(rng)
+    return rng.integers(n_states, size=steps), rewards(rng, steps), rate(rng), n_states
+
+
+def _trace_inputs(rng: Generator) -> tuple[Any, ...]:
+    n, cap = size(rng), float(rng.choice([1, 1.5, 2, np.inf]))
+    return (
+        np.minimum(rng.integers(9, size=n) / 4, cap),
+        int(rng.integers(n)),
+        cap,
+        rate(rng),
+        rate(rng),
+    )
+
+
+def _matrix_inputs(rng: Generator) -> tuple[Any, ...]:
+    alike = np.ones(size(rng, 2))
+    features = numbers(rng, len(alike), size(rng))
+    return features, rng.dirichlet(alike, len(alike)), rng.dirichlet(alike), rate(rng)
 
 
 def _td_update(
@@ -61,8 +102,9 @@ def _n_step(
 
 
 def _n_step_inputs(rng: Generator) -> tuple[Any, ...]:
-    t, n = int(rng.integers(5)), int(rng.integers(1, 5))
-    return numbers(rng, 5), numbers(rng, 6), t, n, flags(rng)[0], rate(rng)
+    steps = size(rng)
+    t, n = int(rng.integers(steps)), int(rng.integers(1, 5))
+    return rewards(rng, steps), numbers(rng, steps + 1), t, n, flags(rng)[0], rate(rng)
 
 
 def _capped_trace(slip: Slip, z: Array, state: int, cap: float, gamma: float, lam: float) -> Array:
@@ -85,8 +127,9 @@ def _q_target(
 
 def _q_target_inputs(rng: Generator) -> tuple[Any, ...]:
     # The illegal actions come last, so that `values[legal].argmax()` is recognized too.
-    legal = np.arange(4) < rng.integers(2, 5)
-    return numbers(rng), numbers(rng, 4), legal, *flags(rng), rate(rng)
+    n = size(rng)
+    legal = np.arange(n) <= rng.integers(n)
+    return numbers(rng), numbers(rng, n), legal, *flags(rng), rate(rng)
 
 
 def _expected_target(
@@ -110,7 +153,8 @@ class _ExpectedTarget(Pure):
 
 
 def _expected_inputs(rng: Generator, tied: bool = True) -> tuple[Any, ...]:
-    values = rng.choice([-3.0, 1.5, 2.0], 4) if tied else rng.permutation(17)[:4] / 2 - 4
+    n = size(rng, 2)
+    values = rng.choice([-3.0, 1.5, 2.0], n) if tied else rng.permutation(17)[:n] / 2 - 4
     return numbers(rng), values, flags(rng)[0], rate(rng), rate(rng)
 
 
@@ -131,15 +175,8 @@ def _linear_step(
 
 
 def _linear_inputs(rng: Generator) -> tuple[Any, ...]:
-    return (
-        numbers(rng, 3),
-        numbers(rng, 3),
-        numbers(rng),
-        numbers(rng, 3),
-        flags(rng)[0],
-        rate(rng),
-        rate(rng),
-    )
+    w, x, next_x = numbers(rng, 3, size(rng))
+    return w, x, numbers(rng), next_x, flags(rng)[0], rate(rng), rate(rng)
 
 
 def _key_matrix(
@@ -154,18 +191,22 @@ _LINEAR = ("terminal", "no gamma", "no estimate", "residual")
 
 CHECKS: dict[str, Check] = {
     "discounted_returns": Pure(
-        _returns, lambda r: (numbers(r, int(r.integers(1, 6))), rate(r)), ["no gamma"]
+        _returns, lambda r: (rewards(r, size(r)), rate(r)), ["no gamma", "integers", "rounded"]
     ),
     "first_visit_returns": Pure(
         _first_visits,
-        lambda r: (r.integers(4, size=6), numbers(r, 6), rate(r), 4),
+        _visit_inputs,
         ["last visit", "no gamma"],
     ),
     "importance_ratio": Pure(
-        lambda *given: _ratios(*given)[-1], lambda r: _chances(r, 3), ["inverted"]
+        lambda *given: _ratios(*given)[-1],
+        lambda r: _chances(r, size(r)),
+        ["inverted", "skipped zero"],
     ),
     "per_decision_return": Pure(
-        _per_decision, lambda r: (numbers(r, 3), *_chances(r, 3), rate(r)), ["inverted", "no gamma"]
+        _per_decision,
+        lambda r: (rewards(r, n := size(r)), *_chances(r, n), rate(r)),
+        ["inverted", "no gamma", "skipped zero"],
     ),
     "td_update": Pure(
         _td_update,
@@ -173,11 +214,7 @@ CHECKS: dict[str, Check] = {
         [*_BOOTSTRAP, "no estimate"],
     ),
     "n_step_target": Pure(_n_step, _n_step_inputs, _BOOTSTRAP),
-    "capped_trace": Pure(
-        _capped_trace,
-        lambda r: (r.integers(7, size=4) / 4, int(r.integers(4)), 1.5, rate(r), rate(r)),
-        ["no gamma"],
-    ),
+    "capped_trace": Pure(_capped_trace, _trace_inputs, ["no gamma"], in_place=True),
     "q_target": Pure(_q_target, _q_target_inputs, [*_BOOTSTRAP, "argmax", "illegal"]),
     "expected_target": _ExpectedTarget(
         _expected_target, _expected_inputs, ["terminal", "no gamma", "epsilon reversed"]
@@ -186,7 +223,7 @@ CHECKS: dict[str, Check] = {
     "residual_gradient_step": Pure(partial(_linear_step, residual=True), _linear_inputs, _LINEAR),
     "key_matrix": Pure(
         _key_matrix,
-        lambda r: (numbers(r, 3, 2), r.dirichlet(np.ones(3), 3), r.dirichlet(np.ones(3)), rate(r)),
+        _matrix_inputs,
         ["no gamma", "unweighted"],
     ),
 }

@@ -52,16 +52,19 @@ class Pure:
     inputs: Callable[[np.random.Generator], tuple[Any, ...]]
     mistakes: Sequence[str]
     convert: Callable[[Any], Any] = copy.deepcopy  # each argument, before the student gets it
+    in_place: bool = False  # whether the function may change its first argument
 
     def __call__(self, function: Callable[..., Any], rng: np.random.Generator) -> None:
         cases = [self.inputs(rng) for _ in range(CASES)]
-        results = [function(*map(self.convert, case)) for case in cases]
+        given = [list(map(self.convert, case)) for case in cases]
+        results = [function(*arguments) for arguments in given]
         if all(result is None for result in results):
             raise Wrong("Your function returns nothing.")
 
         def misses(mistake: str | None) -> list[tuple[Any, ...]]:
             pairs = zip(cases, results, strict=True)
-            return [case for case, got in pairs if not same(got, self.model(mistake, *case))]
+            with np.errstate(all="ignore"):  # a mistake may divide by zero
+                return [case for case, got in pairs if not same(got, self.model(mistake, *case))]
 
         with np.printoptions(legacy="1.25", precision=3):
             example = " ".join(repr(misses(None)[:1]).strip("[]").split())[:300]
@@ -69,12 +72,24 @@ class Pure:
             f"Your result, or its shape, is wrong. Work through these arguments by hand: {example}"
         )
         diagnose(lambda mistake: not misses(mistake), self.mistakes, advice)
+        for case, arguments in zip(cases, given, strict=True):
+            if not all(map(same, arguments[self.in_place :], case[self.in_place :])):
+                raise Wrong(mistake="changed argument")
 
 
 def numbers(rng: np.random.Generator, *shape: int) -> Any:
     """Values that are easy to work with by hand: one, or an array."""
     values = rng.integers(-40, 41, shape) / 8
     return values if shape else float(values)
+
+
+def rewards(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Environments often pay whole numbers, and then an array of rewards holds integers."""
+    return rng.integers(-5, 6, count) if rng.random() < 0.4 else numbers(rng, count)
+
+
+def size(rng: np.random.Generator, least: int = 1) -> int:
+    return int(rng.integers(least, 8))
 
 
 def rate(rng: np.random.Generator) -> float:

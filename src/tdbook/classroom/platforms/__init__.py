@@ -1,0 +1,1 @@
+"""What learning platforms export and import: files, names and rosters."""

@@ -1,0 +1,1 @@
+"""Running a submission: in a process of its own, as Jupyter would, and within limits."""
