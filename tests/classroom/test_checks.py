@@ -131,6 +131,7 @@ MISTAKES = [
     ),
     ("transposed", "bellman_backup", "P @ v", "v @ P"),
     ("no floor", "linear_decay", "min(t / duration, 1)", "t / duration"),
+    ("degrees", "mean_and_error", ", ddof=1", ""),
     ("spread", "mean_and_error", " / np.sqrt(len(scores))", ""),
     (
         "shared row",
@@ -183,6 +184,13 @@ def test_every_hint_is_tested_and_distinct():
 
 
 OTHER_WAYS = [
+    (
+        "DQNAgent",
+        SOLUTIONS["DQNAgent"]
+        .replace("len(values)", "self.online[-1].out_features")
+        .replace("        batch = ", "        assert len(self.buffer) > 5\n        batch = "),
+    ),
+    ("run_dqn", SOLUTIONS["run_dqn"].replace("if t > warmup", "if agent.buffer and t > warmup")),
     (
         "choose",
         """def choose(values, legal, epsilon, rng):

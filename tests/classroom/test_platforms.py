@@ -71,7 +71,10 @@ def test_the_round_trip_with_canvas(graded, solution, course):
     enter_marks(course, lambda row: {"mark": "2,5", "comment": "Why?", "marker": "TA"})
     files["doejane_LATE_12_501_hw1.ipynb"] = solution(("With one step", "At first"))
     jane = graded(files, **options)["Doe, Jane"]
-    assert jane["final"] == "14.5" and "Why?" in jane["text"] and "has changed" in jane["notes"]
+    assert jane["final"] == "" and "has changed" in jane["notes"]
+    enter_marks(course, lambda row: {"note": ""})
+    jane = graded(files, **options)["Doe, Jane"]
+    assert jane["final"] == "14.5" and "Why?" in jane["text"]
     assert table(graded.output / "upload.csv") == [
         ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", "Homework 1 (77)"],
         ["    Points Possible", "", "", "", "", "8"],
@@ -115,6 +118,14 @@ def test_blackboards_latest_attempt_counts_and_may_be_late(graded, solution):
     )
     row = graded(files, due=datetime(2027, 1, 2))["j_doe"]
     assert (row["total"], row["late"]) == ("10", "late") and row["notes"].startswith("Also sent")
+
+
+def test_marks_are_scaled_to_blackboards_column(tmp_path):
+    column = "Lab [Total Pts: 50 Score] |123"
+    (tmp_path / "roster.csv").write_text(f"Last Name,First Name,Username,{column}\nDoe,Jane,jd,\n")
+    roster = Roster(tmp_path / "roster.csv")
+    upload = roster.upload(roster.column_for("lab", "hw9"), {roster.students[0]: 7}, 35)
+    assert upload == [["Last Name", "First Name", "Username", column], ["Doe", "Jane", "jd", "10"]]
 
 
 METADATA = """---

@@ -20,6 +20,7 @@ Definition = ast.FunctionDef | ast.ClassDef | ast.Assign
 @dataclass
 class Question:
     name: str
+    line: int
     points: float
     is_task: bool  # code to write, and not a number to work out
     built_in: bool  # whether the library has a check for it
@@ -109,7 +110,7 @@ def _note(assignment: Assignment, cell: Cell) -> None:
         if (name := name_of(cell)) in questions:
             raise ValueError(f"two questions are called {name}")
         built_in = role == "task" and (name in NEED_TORCH or check_for(name) is not None)
-        questions[name] = Question(name, points, role == "task", built_in)
+        questions[name] = Question(name, cell.line, points, role == "task", built_in)
     elif role == "model-answer":
         _note_written(assignment, cell)
     elif role in ("check", "hidden-check", "starter"):
@@ -164,12 +165,21 @@ def _read(page: Page, seed: int, titles: dict[str, str]) -> Assignment:
             assignment.blocks.append(replace(block, text=re.sub(r"<<(\w+)>>", value, text)))
     for question in assignment.questions.values():
         if not (question.built_in or question.visible or question.hidden):
-            raise page.error(1, f"nothing checks {question.name}: add a check cell for it")
+            role = "check" if question.is_task else "hidden-check"
+            raise page.error(question.line, f"nothing checks {question.name}: add a {role} cell")
     return assignment
 
 
-def read_all(root: Path, seed: int) -> list[Assignment]:
-    paths, titles = sorted(root.glob("assignments/*/assignment.qmd")), _section_titles(root)
-    if not paths:
+def names_in(root: Path) -> list[str]:
+    names = [path.parent.name for path in sorted(root.glob("assignments/*/assignment.qmd"))]
+    if not names:
         raise ValueError(f"{root.resolve()} has no assignments/: go to the book's folder")
-    return [_read(Page(root, path.relative_to(root).as_posix()), seed, titles) for path in paths]
+    return names
+
+
+def read(root: Path, name: str, seed: int) -> Assignment:
+    return _read(Page(root, f"assignments/{name}/assignment.qmd"), seed, _section_titles(root))
+
+
+def read_all(root: Path, seed: int) -> list[Assignment]:
+    return [read(root, name, seed) for name in names_in(root)]

@@ -38,9 +38,9 @@ def _that_counts(attempts: list[Graded]) -> tuple[Graded, list[str]]:
     """The latest that can be graded, or if the platform gives no times, the best."""
 
     def rank(one: Graded) -> tuple:
-        time = one.submission.sender.time
-        written = sum(map(len, one.answers.values()))
-        return not one.submission.problem, time.timestamp() if time else 0, one.total, written
+        sender, written = one.submission.sender, sum(map(len, one.answers.values()))
+        time = sender.time.timestamp() if sender.time else 0
+        return not one.submission.problem, time, one.total, sender.serial, written
 
     chosen = max(attempts, key=rank)
     others = [one.submission.file for one in attempts if one is not chosen]

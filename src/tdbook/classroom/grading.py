@@ -12,7 +12,7 @@ from tdbook._core.progress import progress
 from tdbook._core.settings import workers
 from tdbook.build.sources import Cell
 from tdbook.classroom import gradebook, submissions, written
-from tdbook.classroom.assignment import Assignment, read_all
+from tdbook.classroom.assignment import Assignment, names_in, read
 from tdbook.classroom.gradebook import Graded, Row
 from tdbook.classroom.handouts import made_for
 from tdbook.classroom.platforms.roster import Roster
@@ -25,16 +25,14 @@ from tdbook.classroom.tasks import NEED_TORCH
 MOST_NOTES = 8
 
 
-def _choose(
-    assignments: list[Assignment], found: list[Submission], wanted: str | None
-) -> Assignment:
-    names = Counter(str(s.made_for["assignment"]) for s in found if "assignment" in s.made_for)
-    wanted = wanted or next((name for name, _ in names.most_common(1)), None)
-    for assignment in assignments:
-        if wanted in (assignment.name, assignment.number, f"hw{assignment.number}"):
-            return assignment
-    numbers = ", ".join(assignment.number for assignment in assignments)
-    raise ValueError(f"say which assignment this is with --assignment, one of {numbers}")
+def _choose(names: list[str], found: list[Submission], wanted: str | None) -> str:
+    stamps = Counter(str(s.made_for["assignment"]) for s in found if "assignment" in s.made_for)
+    wanted = wanted or next((name for name, _ in stamps.most_common(1)), None)
+    numbers = [name.split("-")[0] for name in names]
+    for name, number in zip(names, numbers, strict=True):
+        if wanted in (name, number, f"hw{number}"):
+            return name
+    raise ValueError(f"say which assignment this is with --assignment, one of {', '.join(numbers)}")
 
 
 def _output_folder(root: Path, assignment: Assignment, asked: Path | None) -> Path:
@@ -118,7 +116,7 @@ def grade(
     due: datetime | None = None,
 ) -> Path:
     seed, found = read_course(root).seed, submissions.find(export)
-    assignment = _choose(read_all(root, seed), found, wanted)
+    assignment = read(root, _choose(names_in(root), found, wanted), seed)
     output, short = _output_folder(root, assignment, output), f"hw{assignment.number}"
     # All that can be refused is read before the long work begins.
     sheet = WrittenMarks(output.resolve().parent / f"{short}-written.csv")
@@ -142,7 +140,7 @@ def grade(
     if assignment.written:
         sheet.save()
     if waiting := statuses["graded"] - sum(row.final is not None for row in rows):
-        print(f"{waiting} still need written marks. Enter them in {sheet.path}, and grade again.")
+        print(f"Written answers to mark: {waiting} students'. Use {sheet.path}, and grade again.")
     if enrolled and column:
         _write_upload(output / "upload.csv", enrolled, column, rows, assignment.points)
     return output

@@ -76,7 +76,8 @@ def _cells(assignment: Assignment, block: Prose | Cell, solved: bool) -> list[No
 
 def _rubric(assignment: Assignment) -> NotebookCell:
     rows = [
-        [f"`{q.name}`", f"{q.points:g}", "passes its check"] for q in assignment.questions.values()
+        [f"`{q.name}`", f"{q.points:g}", "passes its check" if q.is_task else "is right"]
+        for q in assignment.questions.values()
     ]
     for written in assignment.written.values():
         rows.append(

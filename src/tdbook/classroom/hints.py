@@ -29,6 +29,7 @@ HINTS = {
     "transposed": "You sum over the wrong axis of P. Which index is the next state?",
     "no floor": "Your schedule goes on past its end. What should it give from then on?",
     "spread": "That is not the standard error of a mean. How does it depend on the number of runs?",
+    "degrees": "Your standard deviation is a little too small. Which denominator does it have?",
     "shared row": "Learning in one state changes another. Does each have an array of its own?",
     "same grids": "Your tilings all lie on top of each other. What sets them apart?",
     "shared tiles": "Far-off points, or different tilings, share a tile. Is each index unique?",

@@ -22,7 +22,7 @@ COLUMNS = (
     "note",
     "key",
 )
-CHANGED = "The answer has changed since it was marked."
+CHANGED = "The answer has changed since it was marked. Check the mark, and clear this note."
 
 
 def printable(text: str) -> str:
@@ -80,14 +80,14 @@ class WrittenMarks:
     def enter(
         self, sender: str, student: str, number: str, question: Written, answer: str
     ) -> tuple[float | None, dict[str, str]]:
-        """Add or refresh an answer's row. Gives its mark, if it has one yet, and the row."""
+        """Add or refresh an answer's row. Gives its mark, if it has one that stands, and the row."""
         key = f"k{digest(sender, question.name)[:12]}"  # text, so that no spreadsheet rounds it
         row = self.rows.setdefault(key, dict.fromkeys(COLUMNS, ""))
         if key in self.entered and _letters(row.get("answer", "")) != _letters(as_text(answer)):
             row["note"] = CHANGED
         row |= dict(student=student, id=number, question=question.name, answer=answer, key=key)
         row |= dict(out_of=f"{question.points:g}", rubric=question.rubric)
-        return self.entered.get(key), row
+        return None if row.get("note") == CHANGED else self.entered.get(key), row
 
     def save(self) -> None:
         header = list(

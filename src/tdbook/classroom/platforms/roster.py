@@ -148,6 +148,8 @@ class Roster:
 
     def out_of(self, column: str) -> float | None:
         """The most that the platform allows in a column, if the roster says."""
+        if blackboard := re.search(r"\[Total Pts: (?:up to )?(\d+(?:\.\d+)?)", column):
+            return float(blackboard[1])
         line = self.students[0].line if self.is_worksheet else self._points_row()
         text = (
             self.cell(line, "maximum grade" if self.is_worksheet else column.casefold())

@@ -14,7 +14,8 @@ from tdbook.classroom.platforms.files import File
 _MOODLE = re.compile(r"(.*)_(\d+)_assignsubmission_[a-z]+")
 _BLACKBOARD = re.compile(r"(.+)_attempt_(\d{4}(?:-\d\d){5})(?:_|\.txt$)")
 _CANVAS = re.compile(
-    r"(?:(?P<name>\w+?)_)??(?P<late>LATE_)?(?P<id>\d+|anon_[a-zA-Z0-9]{5})_(?:\d+_|text\.|link\.)"
+    r"(?:(?P<name>\w+?)_)??(?P<late>LATE_)?(?P<id>\d+|anon_[a-zA-Z0-9]{5})_"
+    r"(?:(?P<serial>\d+)_|text\.|link\.)"
 )
 _GRADESCOPE = "submission_metadata.yml"
 
@@ -27,6 +28,7 @@ class Sender:
     name: str = ""
     late: bool = False
     time: datetime | None = None
+    serial: int = 0  # higher for a later upload
 
 
 def _bare(part: str) -> str:
@@ -112,8 +114,9 @@ class Senders:
         match = _CANVAS.match(first) if not rest or first.lower().endswith(".zip") else None
         if match and not re.search(r"_(19|20)\d\d_[01]\d_[0-3]\d(?!\d)", first[: match.end() + 3]):
             label = "_".join(filter(None, (match["name"], match["id"])))
+            late, serial = bool(match["late"]), int(match["serial"] or 0)
             return [
-                Sender(label, "Canvas", (match["id"],), match["name"] or "", bool(match["late"]))
+                Sender(label, "Canvas", (match["id"],), match["name"] or "", late, None, serial)
             ]
         path = [first, *rest]
         zips = [i + 1 for i, part in enumerate(path) if part.lower().endswith(".zip")]

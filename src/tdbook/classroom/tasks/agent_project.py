@@ -64,7 +64,9 @@ def _decay(slip: Slip, start: float, end: float, duration: int, t: int) -> float
 
 
 def _mean_and_error(slip: Slip, scores: Array) -> tuple[Array, Array]:
-    error = scores.std(axis=0, ddof=1) / (1 if slip else np.sqrt(len(scores)))
+    error = scores.std(axis=0, ddof=int(slip != "degrees")) / (
+        1 if slip == "spread" else np.sqrt(len(scores))
+    )
     return scores.mean(axis=0), error
 
 
@@ -163,6 +165,6 @@ CHECKS: dict[str, Check] = {
     "QAgent": check_q_agent,
     "train_agent": check_train_agent,
     "mean_and_error": Pure(
-        _mean_and_error, lambda r: (numbers(r, size(r, 2), size(r)),), ["spread"]
+        _mean_and_error, lambda r: (numbers(r, size(r, 2), size(r)),), ["spread", "degrees"]
     ),
 }

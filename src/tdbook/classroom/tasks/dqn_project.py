@@ -3,7 +3,6 @@
 import copy
 import inspect
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -30,6 +29,16 @@ from tdbook.classroom.tasks.recorder import Recorder
 
 Slip = str | None
 SAMPLES = 1000
+
+
+class _Buffer:
+    """Stands in for a well-filled buffer."""
+
+    def __init__(self, **methods: Callable[..., Any]) -> None:
+        vars(self).update(methods)
+
+    def __len__(self) -> int:
+        return 10_000
 
 
 def _step(t: int) -> tuple[Any, ...]:
@@ -118,7 +127,7 @@ def check_agent(make: Callable[..., Any], rng: Generator) -> None:
     stored = tuple(part.numpy() for part in map(tensor, arrays))
 
     def agent_for(network: nn.Module) -> Any:
-        buffer = SimpleNamespace(sample=lambda n: copy.deepcopy(stored))
+        buffer = _Buffer(sample=lambda n: copy.deepcopy(stored))
         return make(network, torch.optim.SGD(network.parameters(), 0.02), buffer, BATCH, 0.8, rng)
 
     online = copy.deepcopy(first)
@@ -145,7 +154,7 @@ def check_agent(make: Callable[..., Any], rng: Generator) -> None:
     def chooser(values: np.ndarray, legal: np.ndarray, epsilon: float) -> Callable[[], Any]:
         network = nn.Linear(3, len(values))
         network.weight.data, network.bias.data = torch.zeros(len(values), 3), tensor(values)
-        acting = agent_for(network)
+        acting = agent_for(nn.Sequential(network))
         return lambda: acting.act(np.ones(3, np.float32), epsilon)
 
     check_epsilon_greedy(chooser, rng, ties=False)
@@ -154,7 +163,7 @@ def check_agent(make: Callable[..., Any], rng: Generator) -> None:
 class _DeepSpy(Spy):
     def __init__(self, env: Recorder, rng: Generator) -> None:
         super().__init__(env, rng)
-        self.buffer, self.calls = SimpleNamespace(add=self.hear), list[tuple[int, str]]()
+        self.buffer, self.calls = _Buffer(add=self.hear), list[tuple[int, str]]()
 
     def learn(self) -> None:
         self.calls.append((len(self.told), "learn"))
