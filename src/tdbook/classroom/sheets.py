@@ -80,7 +80,7 @@ class WrittenMarks:
     def enter(
         self, sender: str, student: str, number: str, question: Written, answer: str
     ) -> tuple[float | None, dict[str, str]]:
-        """Add or refresh an answer's row. Gives its mark, if it has one that stands, and the row."""
+        """Add or refresh an answer's row. Gives its mark, if one stands, and the row."""
         key = f"k{digest(sender, question.name)[:12]}"  # text, so that no spreadsheet rounds it
         row = self.rows.setdefault(key, dict.fromkeys(COLUMNS, ""))
         if key in self.entered and _letters(row.get("answer", "")) != _letters(as_text(answer)):
