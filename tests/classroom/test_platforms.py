@@ -120,6 +120,12 @@ def test_blackboards_latest_attempt_counts_and_may_be_late(graded, solution):
     assert (row["total"], row["late"]) == ("10", "late") and row["notes"].startswith("Also sent")
 
 
+def test_canvas_gets_its_columns_in_its_own_order(tmp_path):
+    (tmp_path / "roster.csv").write_text("Section,ID,Student\nA,12,Jane Doe\n")
+    roster = Roster(tmp_path / "roster.csv")
+    assert roster.upload("hw1", {}, 16)[0] == ["Student", "ID", "Section", "hw1"]
+
+
 def test_marks_are_scaled_to_blackboards_column(tmp_path):
     column = "Lab [Total Pts: 50 Score] |123"
     (tmp_path / "roster.csv").write_text(f"Last Name,First Name,Username,{column}\nDoe,Jane,jd,\n")
@@ -218,10 +224,11 @@ def test_a_file_is_given_to_a_student_only_when_that_is_sure(tmp_path, names, wa
     [
         (PEOPLE.replace(",", ";"), "not semicolons"),
         (PEOPLE.replace("0042", "1.23E+11"), "line 2.*spreadsheet changed it"),
+        (PEOPLE.replace("0042", "42.0"), "line 2.*spreadsheet changed it"),
         (PEOPLE.replace("0043", "0042"), "line 3: the id 0042 is listed twice"),
         (PEOPLE.split("\n")[0], "no students"),
     ],
-    ids=["semicolons", "rounded", "twice", "empty"],
+    ids=["semicolons", "rounded", "as a decimal", "twice", "empty"],
 )
 def test_a_bad_roster_is_named(tmp_path, text, message):
     (tmp_path / "roster.csv").write_text(text)

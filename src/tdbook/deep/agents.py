@@ -36,7 +36,8 @@ class Outset(NamedTuple):
 class Recipe(Settings):
     """The parts that agents share, and the methods that each must supply."""
 
-    envs: int  # for each run
+    # Copies of the environment for each run.
+    envs: int
 
     def make_network(self, draws: Draws, space: Space) -> Network:
         return Standard(draws, self, space) if self.network is None else Own(draws, self, space)
@@ -74,10 +75,7 @@ class Recipe(Settings):
 
 
 class DQN(ReplaySettings, Recipe):
-    """Deep Q-learning from a replay buffer. The defaults suit small tasks.
-
-    The book's API reference explains each setting.
-    """
+    """Deep Q-learning from a replay buffer. The defaults suit small tasks."""
 
     envs = 1
 

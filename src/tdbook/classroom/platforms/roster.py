@@ -53,7 +53,9 @@ class Roster:
                 f"{path} has no column of ids ({', '.join(_ID_COLUMNS)}): its first row must name "
                 "the columns in English, with commas between them (not semicolons or tabs)"
             )
-        self.is_canvas = "section" in self.columns and "id" in self.columns[1:3]
+        self.is_canvas = any(
+            {name, "id", "section"} <= set(self.columns) for name in ("student", "lastname")
+        )
         self.is_worksheet = {"grade", *_WORKSHEET_COLUMNS} - {"full name"} <= set(self.columns)
         self.students: list[Student] = []
         self.by_id: dict[str, set[Student]] = defaultdict(set)
@@ -74,7 +76,7 @@ class Roster:
         main = self.cell(line, *self.id_columns)
         if name in ("Points Possible", "Student, Test") or self.is_canvas and not (name or main):
             return
-        if not main or re.fullmatch(r"\d[.,]\d+E\+\d+", main, re.I):
+        if not main or re.fullmatch(r"\d[.,]\d+E\+\d+|\d+[.,]0+", main, re.I):
             raise ValueError(
                 f"{self.path}, line {line}: {name or 'this student'} has the id {main!r}. If a "
                 "spreadsheet changed it, use the platform's export as it came"
@@ -163,10 +165,10 @@ class Roster:
 
     def upload(self, column: str, marks: Mapping[Student, float], out_of: float) -> list[list[str]]:
         """Only students with a mark have a row, since a blank would erase what the platform has."""
-        wanted: tuple[str, ...] = (*_ID_COLUMNS, *_NAME_COLUMNS, *_FIRST, *_LAST)
+        wanted: tuple[str, ...] = (*_NAME_COLUMNS, *_LAST, *_FIRST, *_ID_COLUMNS)
         if self.is_canvas or self.is_worksheet:
             wanted = _CANVAS_COLUMNS if self.is_canvas else _WORKSHEET_COLUMNS
-        kept = [i for i, name in enumerate(self.columns) if name in wanted]
+        kept = [self.columns.index(name) for name in wanted if name in self.columns]
         most = self.out_of(column) or out_of
         rows = [[*(self.header[i] for i in kept), column]]
         if self.is_canvas:
