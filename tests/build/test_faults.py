@@ -19,7 +19,7 @@ def stall(_):
     time.sleep(200)
 
 if not pathlib.Path("started").exists():
-    list(spread(stall, [0, 1], threads=False))
+    list(spread(stall, [0, 1]))
 """
 
 

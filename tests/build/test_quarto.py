@@ -142,7 +142,7 @@ def test_an_option_that_only_quarto_sees_is_refused(ours):
         ("index.qmd", "{{< var course >}}", "{{< embed a.ipynb#b >}}", "index.qmd:3: .*embed"),
         ("chapters/quiet.qmd", "echo: false", "ipynb-filters: [a.py]", "`ipynb-filters`"),
         ("chapters/quiet.qmd", "echo: false", "enabled: false", "`enabled`"),
-        ("chapters/options.qmd", "_shared", "_absent", "options.qmd:56: .*no file _absent.qmd"),
+        ("chapters/options.qmd", "_shared", "_absent", "options.qmd:71: .*no file _absent.qmd"),
         ("chapters/_shared.qmd", "Words", "{{< include _shared.qmd >}}\n", "includes itself"),
         ("chapters/notebook.ipynb", '"cells"', "cells", "not a Jupyter notebook"),
         ("_quarto.yml", "epub: default", "revealjs: default", "format: revealjs"),

@@ -17,7 +17,10 @@ ASSIGNMENTS = read_all(ROOT, seed=0)
 
 
 @pytest.mark.parametrize("assignment", ASSIGNMENTS, ids=lambda a: a.name)
-def test_the_solution_runs_and_earns_everything_and_the_handout_nothing(graded, course, assignment):
+def test_the_solution_runs_and_earns_everything_and_the_handout_nothing(
+    graded, monkeypatch, assignment
+):
+    monkeypatch.delenv("MPLBACKEND")  # so that the kernel draws as a student's does
     files = {
         f"{solved}.ipynb": handouts.notebook(assignment, 0, solved) for solved in (True, False)
     }

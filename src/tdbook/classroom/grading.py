@@ -140,7 +140,7 @@ def grade(
     if assignment.written:
         sheet.save()
     if waiting := statuses["graded"] - sum(row.final is not None for row in rows):
-        print(f"Written answers to mark: {waiting} students'. Use {sheet.path}, and grade again.")
+        print(f"Students still to mark by hand: {waiting}. Fill in {sheet.path}, and grade again.")
     if enrolled and column:
         _write_upload(output / "upload.csv", enrolled, column, rows, assignment.points)
     return output
