@@ -39,10 +39,7 @@ def source_files(folder: Path) -> Iterator[Path]:
     for path in (folder / name for name in listing(folder)):
         if path.is_dir():
             yield from source_files(path)
-        elif path.is_file() and (path.name, folder.parent.name) != (
-            "assignment.qmd",
-            "assignments",
-        ):
+        elif path.is_file() and not path.match("assignments/*/assignment.qmd"):
             yield path
 
 
