@@ -15,9 +15,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tdbook._core import checks
+from tdbook._core.jit import COMPILING
 from tdbook.envs.graphs import Chain, discounted_sums, reachable
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.policies import Policy, probabilities
+from tdbook.envs.sweeps import swept_values
 from tdbook.envs.world import Finite
 
 __all__ = [
@@ -33,6 +35,7 @@ __all__ = [
 
 TIE = 1e-12  # action values closer than this, relatively, count as equal
 _SWEEPS_BETWEEN_SOLVES = 60
+_WORTH_SWEEPING = 10_000  # states
 
 
 def blank_q(mdp: Finite, initial: float = 0.0) -> np.ndarray:
@@ -152,7 +155,15 @@ def best_soft_q(mdp: FiniteMDP, epsilon: float, *, gamma: float) -> np.ndarray:
 
 
 def optimal_q(mdp: FiniteMDP, gamma: float) -> np.ndarray:
-    """The optimal action values q*, as (states, actions)."""
+    """The optimal action values q*, as (states, actions).
+
+    A large problem is swept until its error is provably under 1e-10 of the largest value. Where
+    that fails, and on small problems, it is solved by policy iteration.
+    """
+    gamma = checks.fraction("gamma", gamma)
+    large = COMPILING and mdp.n_states >= _WORTH_SWEEPING
+    if large and (v := swept_values(mdp, gamma)) is not None:
+        return blank_q(mdp) + backup(mdp, v, gamma)
     return best_soft_q(mdp, 0.0, gamma=gamma)
 
 

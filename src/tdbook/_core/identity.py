@@ -16,6 +16,15 @@ def names_in(code: CodeType) -> set[str]:
     return set(code.co_names).union(*inner)
 
 
+def package_of(value: Any) -> str:
+    name = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", "")
+    return (name or "").partition(".")[0]
+
+
+def is_ours(value: Any) -> bool:
+    return package_of(value) == "tdbook"
+
+
 def _is_installed(value: Any) -> bool:
     return "-packages" in (getattr(inspect.getmodule(value), "__file__", None) or "")
 

@@ -14,10 +14,12 @@ COMPILING = numba is not None and not numba.config.DISABLE_JIT
 
 
 def _jit(function: Callable[..., Any], **options: Any) -> Any:
-    """Nothing is cached on disk: numba's cache misses changes to helpers in other files."""
     if not COMPILING:
         return function
-    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    from tdbook._core.jit_cache import kept_on_disk
+
+    jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    return kept_on_disk(jit, function)
 
 
 def compiled(function: Callable[..., Any]) -> Any:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from tdbook._core.identity import names_in
+from tdbook._core.identity import is_ours, names_in, package_of
 from tdbook._core.jit import COMPILING, compiled, guarded, numba, plain
 from tdbook._core.optional import optional
 
@@ -24,15 +24,6 @@ MOST_REMEMBERED = 64
 _KNOWN_TO_NUMBA = {"numpy", "numba", "scipy", "math", "cmath", "random", "operator", "heapq"}
 _remembered: dict[tuple, Any] = {}
 _compiled_once = functools.cache(compiled)
-
-
-def _package(value: Any) -> str:
-    name = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", "")
-    return (name or "").partition(".")[0]
-
-
-def is_ours(rule: Any) -> bool:
-    return _package(rule) == "tdbook"
 
 
 class _Snapshot:
@@ -44,7 +35,7 @@ class _Snapshot:
 
     def of(self, value: Any, names: set[str]) -> Any:
         is_module, is_function = inspect.ismodule(value), inspect.isfunction(plain(value))
-        if _package(value) in _KNOWN_TO_NUMBA and (is_module or callable(value)):
+        if package_of(value) in _KNOWN_TO_NUMBA and (is_module or callable(value)):
             self.key.append(repr(value))
             return value
         if is_function:

@@ -48,7 +48,7 @@ def _label(project: Project, name: str) -> str | None:
     if package := _PACKAGE.match(name):  # installing it again would change its first file
         first = [Path(package[1], "__init__.py"), Path(package[1])]
         return next((f"package:{path}" for path in first if path.is_file()), None)
-    if f"{name}/".startswith(_VOLATILE):
+    if f"{name}/".startswith(_VOLATILE) or name.endswith(".nbc"):  # or our compiled code
         return None
     if "__pycache__" in name:
         name = source_from_cache(name) if name.endswith(".pyc") else ""

@@ -1,10 +1,10 @@
 """Gridworlds, typed as text."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tdbook._core import checks
 from tdbook.envs.mdp import FiniteMDP
+from tdbook.envs.outcomes import Outcome
 
 MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])  # up, right, down, left
 MAX_CELLS = 1_000_000
@@ -20,7 +20,7 @@ SCCCCCCCCCCG
 class Gridworld(FiniteMDP):
     """An MDP that remembers its map: `cells` is an array of (rows, columns) characters."""
 
-    def __init__(self, cells: np.ndarray, outcomes: np.ndarray, time_limit: int | None) -> None:
+    def __init__(self, cells: np.ndarray, outcomes: Outcome, time_limit: int | None) -> None:
         self.cells = cells
         starts = (cells == "S").ravel()
         super().__init__(
@@ -57,6 +57,14 @@ def _read_map(text: str) -> np.ndarray:
     return cells
 
 
+def _neighbours(cells: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Where each of the four moves leads from each state."""
+    positions = np.column_stack(np.unravel_index(states, cells.shape))
+    moved = [np.ravel_multi_index((*(positions + m).T,), cells.shape, mode="clip") for m in MOVES]
+    there = np.column_stack(moved)
+    return np.where((cells == "#").ravel()[there], states[:, None], there)
+
+
 def gridworld(
     text: str,
     *,
@@ -83,23 +91,24 @@ def gridworld(
     kind = cells.ravel()
     states, starts = np.flatnonzero((kind == ".") | (kind == "S")), np.flatnonzero(kind == "S")
     checks.fits_in_memory("this map", 3e3 * len(starts) * (kind == "C").sum(), "use fewer starts")
-    positions = np.column_stack(np.unravel_index(states, cells.shape))
-    blocks = []
-
-    def add(*columns: ArrayLike) -> None:
-        blocks.append(np.column_stack(np.broadcast_arrays(*columns, 0.0)))
-
-    for action in range(4):
-        for turn, chance in ((0, 1 - slip), (1, slip / 2), (3, slip / 2)) if slip else ((0, 1),):
-            moved = tuple((positions + MOVES[(action + turn) % 4]).T)
-            there = np.ravel_multi_index(moved, cells.shape, mode="clip")
-            there = np.where(kind[there] == "#", states, there)
-            safe, goal = kind[there] != "C", kind[there] == "G"
-            reward = np.where(goal, goal_reward, step_reward)
-            add(states[safe], action, chance, there[safe], reward[safe], goal[safe])
-            for start in starts if not safe.all() else ():
-                add(states[~safe], action, chance / len(starts), start, cliff_reward, False)
-    return Gridworld(cells, np.concatenate(blocks), time_limit)
+    turns, chances = np.array([0, 1, 3]), np.array([1 - slip, slip / 2, slip / 2])
+    turns, chances = turns[chances > 0], chances[chances > 0]
+    # Each array has an entry for each state, action and turn, in that order.
+    there = _neighbours(cells, states)[:, (np.arange(4)[:, None] + turns) % 4]
+    state, action, chance = (
+        np.broadcast_to(column, there.shape).ravel()
+        for column in (states[:, None, None].astype(np.int32), np.int8(range(4))[:, None], chances)
+    )
+    there = there.ravel()
+    if len(starts) > 1:  # a fall has an outcome for each start
+        copies = np.where((kind == "C")[there], len(starts), 1)
+        columns = (state, action, chance / copies, there)
+        state, action, chance, there = (np.repeat(column, copies) for column in columns)
+    fell, goal = (kind == "C")[there], (kind == "G")[there]
+    reward = np.select([kind == "C", kind == "G"], [cliff_reward, goal_reward], step_reward)[there]
+    there[fell] = np.resize(starts, fell.sum())
+    outcomes = Outcome(state, action, chance, there, reward, goal, np.zeros(len(there)))
+    return Gridworld(cells, outcomes, time_limit)
 
 
 def cliff(time_limit: int | None = None) -> Gridworld:

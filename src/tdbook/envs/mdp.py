@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from tdbook._core import checks
 from tdbook.envs.graphs import Chain, reachable
 from tdbook.envs.labels import Labels, hashable
-from tdbook.envs.outcomes import columns_of, numbered
+from tdbook.envs.outcomes import numbered
 from tdbook.envs.sampling import Table, draw_start, draw_step
 from tdbook.envs.world import Meet, World, new_world
 
@@ -54,8 +54,7 @@ class FiniteMDP:
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
     ) -> None:
-        table, states, actions = numbered(outcomes, states, actions)
-        rows = columns_of(table)
+        rows, states, actions = numbered(outcomes, states, actions)
         needed = int(max(rows.state.max(), rows.next_state.max())) + 1
         self.n_states = len(states) if states else n_states or needed
         self.n_actions = len(actions) if actions else int(rows.action.max()) + 1
@@ -68,11 +67,11 @@ class FiniteMDP:
         self.states = tuple(states) if states else range(self.n_states)
         self.actions = tuple(actions) if actions else range(self.n_actions)
         self.labels = Labels(self.states, self.actions)
-        self.pair = rows.state * self.n_actions + rows.action
+        self.pair = rows.state.astype(np.int64) * self.n_actions + rows.action
         self.probability, self.next_state = rows.probability, rows.next_state
         self.reward, self.noise, self.terminated = rows.reward, rows.noise, rows.terminated
         self.time_limit = None if time_limit is None else checks.count("time_limit", time_limit)
-        self.legal = self._per_pair(np.ones(len(self.pair))) > 0
+        self.legal = self._per_pair(self.probability) > 0
         self.live = self.legal.any(axis=1)
         self.start = self._start_probabilities(start)
         self._check_consistency()
@@ -112,9 +111,11 @@ class FiniteMDP:
         """p(s' | s, a) for steps that go on, as a sparse (states * actions, states)."""
         from scipy import sparse
 
-        on = ~self.terminated
-        entries = (self.probability[on], (self.pair[on], self.next_state[on]))
+        first = np.searchsorted(self.pair, np.arange(self.legal.size + 1)).astype(np.int32)
+        entries = (self.probability * ~self.terminated, self.next_state.astype(np.int32), first)
         matrix = sparse.csr_array(entries, shape=(self.legal.size, self.n_states))
+        matrix.eliminate_zeros()
+        matrix.sum_duplicates()
         _read_only(matrix.data)
         return matrix
 

@@ -36,10 +36,12 @@ def _own_labels(
 
 def numbered(
     rows: Iterable[Sequence[Any]], states: Iterable | None, actions: Iterable | None
-) -> tuple[np.ndarray, list | None, list | None]:
-    """The rows as an array of numbers, and the states' and actions' labels if they have any."""
+) -> tuple[Outcome, list | None, list | None]:
+    """The rows as columns of numbers, and the states' and actions' labels if they have any."""
+    if isinstance(rows, Outcome):  # sorted columns from a map, which as a table would fill memory
+        return rows, None, None
     if isinstance(rows, np.ndarray):  # numbered already
-        return rows, _own_labels("states", states, []), _own_labels("actions", actions, [])
+        return _columns(rows), _own_labels("states", states, []), _own_labels("actions", actions, [])
     if hasattr(rows, "loc"):
         raise TypeError(
             f"pass frame[columns].itertuples(index=False), ordered as {Outcome._fields}"
@@ -60,11 +62,11 @@ def numbered(
         ]
     if actions:
         outcomes = [o._replace(action=labels.action_number(o.action)) for o in outcomes]
-    return np.array(outcomes, dtype=float), states, actions
+    return _columns(np.array(outcomes, dtype=float)), states, actions
 
 
-def columns_of(table: np.ndarray) -> Outcome:
-    """An Outcome of arrays, sorted by state and action, without the rows that cannot happen."""
+def _columns(table: np.ndarray) -> Outcome:
+    """An Outcome of new arrays, sorted by state and action, without the rows that cannot happen."""
     if table.ndim != 2 or table.shape[1] != len(Outcome._fields) or len(table) == 0:
         raise ValueError(f"outcomes must be one or more rows of {Outcome._fields}")
     for name, column in zip(Outcome._fields, table.T, strict=True):
