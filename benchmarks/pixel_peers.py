@@ -6,8 +6,8 @@ import numpy as np
 
 GAMMA, BATCH, EVERY = 0.99, 32, 4
 PONG_STEPS, PONG_WARMUP, PONG_RATE = 1200, 200, 1e-4
-DQN_STEPS, DQN_WARMUP, DQN_RATE = 16_000, 500, 0.001
-PQN_STEPS, PQN_RATE, ENVS, ROLLOUT, MINIBATCHES, EPOCHS, LAM = 102_400, 0.002, 32, 32, 8, 2, 0.65
+DQN_STEPS, DQN_WARMUP, DQN_RATE = 8000, 500, 0.001
+PQN_STEPS, PQN_RATE, ENVS, ROLLOUT, MINIBATCHES, EPOCHS, LAM = 51_200, 0.002, 32, 32, 8, 2, 0.65
 COPY_EVERY, LAST_EPSILON, EXPLORATION = 500, 0.02, 0.25
 
 
@@ -26,7 +26,7 @@ def pong():
 def stable_baselines(runs):
     from stable_baselines3 import DQN
 
-    def job():
+    def job(steps=PONG_STEPS):
         DQN(
             "CnnPolicy",
             pong(),
@@ -40,8 +40,9 @@ def stable_baselines(runs):
             exploration_final_eps=LAST_EPSILON,
             seed=0,
             device="cpu",
-        ).learn(PONG_STEPS)
+        ).learn(steps)
 
+    job(PONG_WARMUP + 2 * EVERY)  # to load all that it needs
     return job
 
 
@@ -55,7 +56,7 @@ def plain_torch(runs):
     def as_input(stacks):
         return torch.from_numpy(stacks).permute(0, 3, 1, 2).float().div_(255)
 
-    def job():
+    def job(steps=PONG_STEPS):
         env, rng = pong(), np.random.default_rng(0)
         layers = []
         for sizes in ((4, 32, 8, 4), (32, 64, 4, 2), (64, 64, 3, 1)):
@@ -67,7 +68,7 @@ def plain_torch(runs):
         seen = np.zeros((PONG_STEPS + 1, 84, 84, 4), np.uint8)
         actions, (rewards, ends) = torch.zeros(PONG_STEPS, dtype=int), torch.zeros(2, PONG_STEPS)
         seen[0] = env.reset(seed=0)[0].transpose(1, 2, 0)
-        for t in range(PONG_STEPS):
+        for t in range(steps):
             with torch.no_grad():
                 explore = rng.random() < epsilon(t / PONG_STEPS)
                 action = rng.integers(6) if explore else online(as_input(seen[t : t + 1])).argmax()
@@ -86,6 +87,7 @@ def plain_torch(runs):
             if t % COPY_EVERY == 0:
                 target.load_state_dict(online.state_dict())
 
+    job(PONG_WARMUP + 2 * EVERY)
     return job
 
 
@@ -100,28 +102,35 @@ def _first_weights(key):
     ]
 
 
-def _q(weights, x, norm=False):
-    """On a CPU, patches and a product are quicker than XLA's own convolution."""
+def _values(weights, x, tuned, norm):
+    """Tuned for a CPU, patches and a product take the place of XLA's own convolution."""
     import jax
     import jax.numpy as jnp
 
     def hidden(x, layer):
-        x = x @ layer[0] + layer[1]
+        x = x + layer[1]
         if norm:
             x = jax.nn.standardize(x) * layer[2] + layer[3]
         return jax.nn.relu(x)
 
-    shifts = [x[:, i : i + 8, j : j + 8] for i in range(3) for j in range(3)]
-    patches = jnp.concatenate(shifts, axis=-1).reshape(-1, 36).astype(float)
-    features = hidden(patches, weights[0]).reshape(len(x), -1)
-    return hidden(features, weights[1]) @ weights[2][0] + weights[2][1]
+    if tuned:
+        shifts = [x[:, i : i + 8, j : j + 8] for i in range(3) for j in range(3)]
+        y = jnp.concatenate(shifts, axis=-1).reshape(-1, 36).astype(float) @ weights[0][0]
+    else:
+        kernel, axes = weights[0][0].reshape(3, 3, 4, 16), ("NHWC", "HWIO", "NHWC")
+        y = jax.lax.conv_general_dilated(x.astype(float), kernel, (1, 1), "VALID", None, None, axes)
+    features = hidden(y, weights[0]).reshape(len(x), -1)
+    return hidden(features @ weights[1][0], weights[1]) @ weights[2][0] + weights[2][1]
 
 
-def _compiled(run, runs):
-    """Compiled beforehand. Runs go one after another, which on a CPU is quicker than `vmap`."""
+def _compiled(run, runs, tuned):
+    """Compiled beforehand. Tuned for a CPU, runs go one after another, and not under `vmap`."""
     import jax
 
     keys = jax.random.split(jax.random.key(0), runs)
+    if not tuned:
+        program = jax.jit(jax.vmap(run)).lower(keys).compile()
+        return lambda: float(program(keys).mean())
     program = jax.jit(run).lower(keys[0]).compile()
     return lambda: np.mean([float(program(key)) for key in keys])
 
@@ -130,7 +139,7 @@ def _late_return(rewards, ends):
     return rewards[-len(rewards) // 4 :].sum() / ends[-len(ends) // 4 :].sum()
 
 
-def jax_dqn(runs):
+def jax_dqn(runs, tuned=False):
     """The whole of training under one jit, with gymnax's Breakout inside it."""
     import gymnax
     import jax
@@ -138,10 +147,11 @@ def jax_dqn(runs):
     import optax
 
     env, optimizer = gymnax.make("Breakout-MinAtar")[0], optax.adam(DQN_RATE)
+    q = partial(_values, tuned=tuned, norm=False)
 
     def loss(w, target, before, actions, rewards, ends, after):
-        aim = rewards + GAMMA * (1 - ends) * _q(target, after).max(axis=1)
-        return ((_q(w, before)[jnp.arange(BATCH), actions] - aim) ** 2).mean()
+        aim = rewards + GAMMA * (1 - ends) * q(target, after).max(axis=1)
+        return ((q(w, before)[jnp.arange(BATCH), actions] - aim) ** 2).mean()
 
     def run(key):
         def cycle(carry, t):
@@ -150,7 +160,7 @@ def jax_dqn(runs):
             def act(carry, key):
                 (seen, state), u = carry, jax.random.uniform(key, (2,))
                 explore = u[0] < epsilon(t / DQN_STEPS, jnp.maximum)
-                action = jnp.where(explore, (3 * u[1]).astype(int), _q(w, seen[None]).argmax())
+                action = jnp.where(explore, (3 * u[1]).astype(int), q(w, seen[None]).argmax())
                 after, state, reward, ended, *_ = env.step(key, state, action)
                 return (after, state), (seen > 0, action, reward, ended, after > 0)
 
@@ -175,16 +185,17 @@ def jax_dqn(runs):
         buffer = jax.lax.scan(cycle, start, jnp.arange(0, DQN_STEPS, EVERY))[0][3]
         return _late_return(buffer[2], buffer[3])
 
-    return _compiled(run, runs)
+    return _compiled(run, runs, tuned)
 
 
-def jax_pqn(runs):
+def jax_pqn(runs, tuned=False):
     import gymnax
     import jax
     import jax.numpy as jnp
     import optax
 
-    env, split, q = gymnax.make("Breakout-MinAtar")[0], jax.random.split, partial(_q, norm=True)
+    env, split = gymnax.make("Breakout-MinAtar")[0], jax.random.split
+    q = partial(_values, tuned=tuned, norm=True)
     optimizer = optax.chain(optax.clip_by_global_norm(10.0), optax.adam(PQN_RATE))
 
     def loss(w, seen, actions, aims):
@@ -228,4 +239,4 @@ def jax_pqn(runs):
         times = jnp.arange(0, PQN_STEPS, ROLLOUT * ENVS)
         return _late_return(*jax.lax.scan(cycle, start, times)[1])
 
-    return _compiled(run, runs)
+    return _compiled(run, runs, tuned)

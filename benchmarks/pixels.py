@@ -29,14 +29,14 @@ def pong(runs):
     def job():
         deep.train("ALE/Pong-v5", agent, steps=peers.PONG_STEPS)
 
-    deep.train("ALE/Pong-v5", agent, steps=agent.first_update())  # to load and compile
+    deep.train("ALE/Pong-v5", agent, steps=peers.PONG_WARMUP + peers.EVERY)  # to load and compile
     return job
 
 
 def _on_breakout(agent, steps, runs):
     from tdbook import deep
 
-    deep.train(breakout, agent, steps=agent.first_update(), runs=runs)  # to load and compile
+    deep.train(breakout, agent, steps=peers.ENVS * peers.ROLLOUT, runs=runs)  # to load and compile
     return lambda: deep.train(breakout, agent, steps=steps, runs=runs).curves[:, -10:].mean()
 
 

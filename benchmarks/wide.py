@@ -3,12 +3,16 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 
+import gymnasium as gym
+import maps
 import numpy as np
+from torch import nn
 
-from tdbook import deep, envs, exact, linear, tabular
+from tdbook import deep, envs, linear, tabular
 
 CLIFF, WALK, POLE = envs.cliff(time_limit=500), envs.random_walk(19, -1), envs.cartpole()
 ACTING = dict(epsilon=0.1, gamma=1.0, episodes=500)
@@ -29,17 +33,40 @@ def training(agent, env=POLE, runs=32):
 
 
 def solving(size, slip):
-    side = int(300 * size**0.5)
-    cells = np.random.default_rng(0).choice([".", "#", "C"], (side, side), p=[0.8, 0.18, 0.02])
-    cells[0] = cells[:, -1] = "."  # so that there is a way through
-    cells[0, 0], cells[-1, -1] = "S", "G"
-    text = "\n".join(map("".join, cells))
-    return lambda: exact.optimal_q(envs.gridworld(text, slip=slip), gamma=1.0)
+    return maps.ours(int(300 * size**0.5), slip=slip)
 
 
 def from_log(size, method, *arguments):
     log = tabular.collect_log(envs.random_mdp(50, 4, seed=0), episodes=int(10_000 * size))
     return partial(method, log, *arguments, gamma=0.99)
+
+
+def from_arrays(size):
+    states, rng = int(1000 * size**0.5), np.random.default_rng(0)
+    chances = rng.dirichlet(np.ones(states), (4, states))
+    return partial(envs.from_arrays, chances, rng.normal(size=(states, 4)))
+
+
+def own_module(inputs, outputs):
+    return nn.Sequential(nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, outputs))
+
+
+def own_loss(values, targets):
+    return (values - targets) ** 2
+
+
+def with_checkpoints(size):
+    def job():
+        with tempfile.TemporaryDirectory() as folder:
+            training(SMALL)(size)(checkpoint=folder, checkpoint_every=int(500 * size) + 1)
+
+    return job
+
+
+def using(size, use):
+    agents = deep.train("CartPole-v1", SMALL, steps=200, runs=32)
+    seen = np.random.default_rng(0).normal(size=(int(1000 * size), 4)).astype(np.float32)
+    return partial(use, agents, seen)
 
 
 # Each job takes a size, and returns what to time.
@@ -62,6 +89,14 @@ JOBS = {
             runs=int(100 * size),
             **ACTING,
         )
+    ),
+    "The same from steps, 2 runs": lambda size: partial(
+        tabular.control,
+        lambda: gym.make("Taxi-v3"),
+        tabular.q_learning,
+        alpha=0.5,
+        runs=int(2 * size) or 1,
+        **ACTING,
     ),
     **{
         f"`{r.__name__}`, 1,000 walk runs": prediction(r)
@@ -121,7 +156,11 @@ JOBS = {
     ),
     "`optimal_q`, 300 × 300 map": partial(solving, slip=0),
     "`optimal_q`, the same with slip": partial(solving, slip=0.2),
+    "`from_arrays`, 4 million chances": from_arrays,
     "DQN, 32 runs of 2,000 steps": training(SMALL),
+    "The same with checkpoints": with_checkpoints,
+    "With your own network": training(SMALL.but(network=own_module, hidden=(128,))),
+    "With your own loss": training(SMALL.but(loss=own_loss)),
     "C51": training(SMALL.but(loss="c51")),
     "HL-Gauss": training(SMALL.but(loss="hl_gauss")),
     "Rainbow": training(deep.rainbow((0, 100), SMALL)),
@@ -129,6 +168,8 @@ JOBS = {
     "PQN": training(deep.PQN(hidden=(64,))),
     "DQN on catch": training(SMALL, envs.catch()),
     "DQN on Gymnasium's CartPole-v1": training(SMALL, "CartPole-v1"),
+    "`act`, 1,000 calls": partial(using, use=lambda agents, seen: [*map(agents.act, seen)]),
+    "`q`, 1,000 observations": partial(using, use=deep.Agents.q),
 }
 
 

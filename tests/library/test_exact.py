@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tdbook import envs, exact
+from tdbook.envs import sweeps
 
 mdps = st.builds(envs.random_mdp, st.integers(1, 8), st.integers(1, 4), st.integers(0, 999))
 gammas = st.sampled_from([0.0, 0.5, 0.99, 1.0])
@@ -82,3 +83,36 @@ def test_with_no_discount_what_cannot_end_is_refused_or_nan():
 def test_a_bad_policy_is_named(policy):
     with pytest.raises(ValueError, match="policy must"):
         exact.policy_v(envs.cliff(), policy, gamma=0.9)
+
+
+@given(mdps, st.sampled_from([0.0, 0.5, 0.9]))
+def test_sweeps_agree_with_policy_iteration(mdp, gamma):
+    wanted = exact.optimal_q(mdp, gamma).max(axis=1)
+    assert sweeps.swept_values(mdp, gamma) == pytest.approx(wanted, rel=1e-9, abs=1e-9)
+
+
+def large_map(**options):
+    cells = np.random.default_rng(1).choice([".", "#", "C"], (101, 101), p=[0.75, 0.23, 0.02])
+    cells[0] = cells[:, -1] = "."
+    cells[0, :2], cells[-1, -1] = "S", "G"
+    return envs.gridworld("\n".join(map("".join, cells)), slip=0.2, **options)
+
+
+@pytest.mark.parametrize(
+    "gamma, options",
+    [(1, {}), (1, {"goal_reward": 500}), (0.98, {"step_reward": 0, "goal_reward": 1})],
+)
+def test_a_large_map_is_swept_to_the_exact_answer(gamma, options):
+    mdp = large_map(**options)
+    assert sweeps.swept_values(mdp, gamma) is not None
+    swept, solved = exact.optimal_q(mdp, gamma), exact.best_soft_q(mdp, 0, gamma=gamma)
+    assert np.isnan(solved).any() == (gamma == 1)  # walled-in pockets
+    assert np.allclose(swept, solved, rtol=1e-9, atol=1e-9, equal_nan=True)
+
+
+def test_sweeps_give_no_answer_that_they_cannot_prove(monkeypatch):
+    assert sweeps.swept_values(large_map(step_reward=0), 1) is None
+    assert sweeps.swept_values(envs.gridworld(".S#G"), 1) is None
+    monkeypatch.setattr(sweeps, "MOST_UPDATES", 20)
+    assert sweeps.swept_values(mdp := large_map(), 1) is None
+    assert exact.optimal_q(mdp, 1)[0] == pytest.approx(exact.best_soft_q(mdp, 0, gamma=1)[0])

@@ -19,13 +19,13 @@ import numpy as np
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
-from numba.extending import is_jitted
 
 from tdbook._core.files import write_atomically
 from tdbook._core.fingerprints import content_digest, digest
 from tdbook._core.identity import is_ours, names_in
 
 _VERSIONS = [sys.version, numba.__version__, np.__version__]
+_SWITCHES = ("BOUNDSCHECK", "OPT")
 
 
 class _ForeignCode(Exception):
@@ -34,7 +34,7 @@ class _ForeignCode(Exception):
 
 def _contents(value: Any) -> Any:
     """All that compiling takes from a value, as it stands in memory."""
-    if is_jitted(value):
+    if hasattr(value, "py_func"):
         contents = [_options(value), _contents(value.py_func)]
         if getattr(value._cache, "compiled_from", None) not in (None, contents):
             raise _ForeignCode  # patched since, so its machine code in memory says otherwise
@@ -92,7 +92,7 @@ class _Entry:
         name = f"{source.__module__}.{source.__qualname__}-{use}.nbc".replace("<locals>.", "")
         self.path = Path(FunctionCache(source).cache_path, name)
         code = _contents((function, *(kind.dispatcher for kind in self.passed)))
-        self.version = digest(code, _VERSIONS, numba.config.BOUNDSCHECK, str(numba.config.OPT))
+        self.version = digest(code, _VERSIONS, [str(getattr(numba.config, n)) for n in _SWITCHES])
 
     def _seal(self, content: bytes) -> bytes:
         return content_digest(self.version.encode() + content).encode()
@@ -108,7 +108,7 @@ class _Entry:
 
     def write(self, payload: Any) -> None:
         places = {id(kind): place for place, kind in enumerate(self.passed)}
-        writer = numba.core.serialize.NumbaPickler(file := io.BytesIO())
+        writer: Any = numba.core.serialize.NumbaPickler(file := io.BytesIO())
         writer.persistent_id = lambda value: places.get(id(value))
         writer.dump(payload)
         write_atomically(self.path, self._seal(file.getvalue()) + b"\n" + file.getvalue())

@@ -16,10 +16,11 @@ RESCALE_EVERY = 25  # updates
 
 
 def clip_each_run(gradients: Sequence[Tensor], limit: float) -> None:
-    norms = torch.cat([g.reshape(len(g), -1) for g in gradients], dim=1).norm(dim=1)
-    factors = (limit / (norms + 1e-6)).clamp(max=1)
-    for gradient in gradients:
-        gradient *= factors.view(-1, *[1] * (gradient.ndim - 1))
+    norms = torch.stack([g.reshape(len(g), -1).norm(dim=1) for g in gradients]).norm(dim=0)
+    if norms.max() > limit:
+        factors = (limit / norms).clamp(max=1)
+        for gradient in gradients:
+            gradient *= factors.view(-1, *[1] * (gradient.ndim - 1))
 
 
 class Learner:
@@ -40,8 +41,10 @@ class Learner:
         self.updates = self.updates_since_reset = 0
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        """Observations or rewards, in the network's precision and place."""
-        return torch.from_numpy(array).to(self.like)
+        """Observations or rewards, in the network's precision and place. Pixels stay as bytes."""
+        return torch.from_numpy(array).to(
+            self.like.device if array.dtype == np.uint8 else self.like
+        )
 
     def values(self, observations: Tensor) -> Tensor:
         """Q for each action, (runs, batch, actions)."""

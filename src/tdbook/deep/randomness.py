@@ -29,10 +29,10 @@ class Draws:
         draws = [rng.uniform(-bound, bound, shape).astype(np.float32) for rng in self.generators]
         return torch.from_numpy(np.stack(draws))
 
-    def normal(self, n: int) -> torch.Tensor:
-        return torch.from_numpy(
-            np.stack([rng.standard_normal(n, np.float32) for rng in self.generators])
-        )
+    def among(self, values: np.ndarray, n: int) -> torch.Tensor:
+        """n draws for each run from 2 ** 16 values. A word of a stream makes four."""
+        words = np.stack([rng.bit_generator.random_raw(-(-n // 4)) for rng in self.generators])
+        return torch.from_numpy(values.take(words.view(np.uint16)[:, :n]))
 
 
 class Noise:
@@ -44,11 +44,14 @@ class Noise:
     def __init__(self, draws: Draws, like: torch.Tensor) -> None:
         self.draws, self.like = draws, like
         self.block, self.used = like.new_empty(0, 0, 0), 0
+        # Drawing among the normal's quantiles is four times as quick as drawing from it.
+        x = torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16)
+        self.factors = (x.sign() * x.abs().sqrt()).float().numpy()
 
     def take(self, n: int) -> torch.Tensor:
         """Fresh factors, (runs, 1, n)."""
         if self.used + n > self.block.shape[2]:
-            x = self.draws.normal(max(n, self.BLOCK)).to(self.like)[:, None]
-            self.block, self.used = x.sign() * x.abs().sqrt(), 0
+            drawn = self.draws.among(self.factors, max(n, self.BLOCK))
+            self.block, self.used = drawn.to(self.like)[:, None], 0
         self.used += n
         return self.block.narrow(2, self.used - n, n)

@@ -91,14 +91,16 @@ def from_arrays(
                 f"P[{action}][{here[bad]}, {there[bad]}] is {chance[bad]}, with a reward of "
                 f"{reward[bad]}: chances must not be negative, and neither may be NaN or infinite"
             )
-        block = np.column_stack(np.broadcast_arrays(*Outcome(here, action, chance, there, reward)))
-        blocks.append(block[reward != -np.inf])
-    table = np.concatenate(blocks)
-    rows = Outcome(*table.T)
-    here, there = rows.state.astype(int), rows.next_state.astype(int)
-    active = np.bincount(here, (here != there) | (rows.reward != 0), shape[0]) > 0
+        blocks.append((here, np.full(len(here), action, np.int32), chance, there, reward))
+    here, actions_taken, chance, there, reward = map(np.concatenate, zip(*blocks, strict=True))
+    order = np.argsort(here, kind="stable")
+    order = order[(reward != -np.inf)[order]]
+    if not len(order):
+        raise ValueError("P and R leave no action that is legal in any state")
+    here, there, reward = here[order], there[order].astype(np.int64, copy=False), reward[order]
+    active = np.bincount(here, (here != there) | (reward != 0), shape[0]) > 0
     has_actions = np.bincount(here, minlength=shape[0]) > 0
-    rows.terminated[:] = ~active[there] & has_actions[there]
+    ends, noise = (has_actions & ~active)[there], np.zeros(len(order))
     if start is None:
         starts = active if active.any() else has_actions
         start = starts / max(int(starts.sum()), 1)
@@ -108,7 +110,7 @@ def from_arrays(
         if len(names[kind]) != count:
             raise ValueError(f"P has {count} {kind}, but {kind} has {len(names[kind])} labels")
     return FiniteMDP(
-        table,
+        Outcome(here, actions_taken[order], chance[order], there, reward, ends, noise),
         start,
         n_states=shape[0],
         time_limit=time_limit,

@@ -97,7 +97,11 @@ def gridworld(
     there = _neighbours(cells, states)[:, (np.arange(4)[:, None] + turns) % 4]
     state, action, chance = (
         np.broadcast_to(column, there.shape).ravel()
-        for column in (states[:, None, None].astype(np.int32), np.int8(range(4))[:, None], chances)
+        for column in (
+            states[:, None, None].astype(np.int32),
+            np.arange(4, dtype="i1")[:, None],
+            chances,
+        )
     )
     there = there.ravel()
     if len(starts) > 1:  # a fall has an outcome for each start

@@ -38,10 +38,10 @@ def numbered(
     rows: Iterable[Sequence[Any]], states: Iterable | None, actions: Iterable | None
 ) -> tuple[Outcome, list | None, list | None]:
     """The rows as columns of numbers, and the states' and actions' labels if they have any."""
-    if isinstance(rows, Outcome):  # sorted columns from a map, which as a table would fill memory
-        return rows, None, None
-    if isinstance(rows, np.ndarray):  # numbered already
-        return _columns(rows), _own_labels("states", states, []), _own_labels("actions", actions, [])
+    if isinstance(rows, Outcome | np.ndarray):  # numbered already
+        # The library's own large problems come as sorted columns, to spare a copy of the table.
+        columns = rows if isinstance(rows, Outcome) else _columns(rows)
+        return columns, _own_labels("states", states, []), _own_labels("actions", actions, [])
     if hasattr(rows, "loc"):
         raise TypeError(
             f"pass frame[columns].itertuples(index=False), ordered as {Outcome._fields}"

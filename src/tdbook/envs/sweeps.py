@@ -32,9 +32,7 @@ class _Rows(NamedTuple):
 
 
 @compiled
-def _best_value(
-    state: int, reward: np.ndarray, moves: _Rows, gamma: float, v: np.ndarray
-) -> float:
+def _best_value(state: int, reward: np.ndarray, moves: _Rows, gamma: float, v: np.ndarray) -> float:
     best, n_actions = -np.inf, reward.shape[1]
     for action in range(n_actions):
         onward, stay, pair = 0.0, 0.0, state * n_actions + action
@@ -72,7 +70,7 @@ def _pass_outward(
                 if abs(value - v[state]) > SETTLED * abs(value):
                     v[state] = value
                     for k in range(before.first[state], before.first[state + 1]):
-                        affected = np.int64(before.columns[k])
+                        affected = np.int64(before.columns[k]).item()
                         due[affected] = True
                         if affected > state - band:
                             back = min(back, affected)

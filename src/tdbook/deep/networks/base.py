@@ -52,10 +52,14 @@ class Network(nn.Module):
     arithmetic.
     """
 
+    brightest: Tensor
+
     def __init__(self, runs: int, space: Space, atoms: int, scale_inputs: bool) -> None:
         super().__init__()
         self.space, self.atoms = space, atoms
         self.inputs = space.n_states or math.prod(space.stacked_shape)
+        # As a tensor, it turns bytes into numbers of the network's own precision.
+        self.register_buffer("brightest", torch.tensor([255.0]), persistent=False)
         scaled = scale_inputs and space.kind == "vector"
         self.standardize = Standardize(runs, self.inputs) if scaled else None
 
@@ -64,7 +68,7 @@ class Network(nn.Module):
         if self.space.kind == "discrete":
             return functional.one_hot(x[..., 0].long(), self.space.n_states).to(x.dtype)
         if self.space.kind == "image":
-            return x / 255
+            return x / self.brightest
         return x if self.standardize is None else self.standardize.forward(x)
 
     def forward(self, observations: Tensor, noise: Noise | None = None) -> Tensor:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tdbook.deep.fast import noisy
 from tdbook.deep.randomness import Draws, Noise
 
 
@@ -41,11 +42,13 @@ class NoisyLinear(Linear):
         self.bias_scale = nn.Parameter(torch.full_like(self.bias, 0.5 * inputs**-0.5))
 
     def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
-        mean = super().forward(x)
         if noise is None:
-            return mean
-        noise_in, noise_out = noise.take(x.shape[2]), noise.take(mean.shape[2])
-        return add_noise(mean, x, self.weight_scale, self.bias_scale, noise_in, noise_out)
+            return super().forward(x)
+        weight, scales = self.weight, (self.weight_scale, self.bias_scale)
+        factors = noise.take(sum(weight.shape[1:]))
+        if x.is_cpu:
+            return noisy.layer(x, weight, self.bias, *scales, factors)
+        return add_noise(super().forward(x), x, *scales, *factors.split(weight.shape[1:], dim=2))
 
 
 class LayerNorm(nn.Module):
@@ -83,6 +86,11 @@ class Convolution(nn.Module):
         self.dense = Dense(Linear(draws, inputs * size**2, outputs), norm)
 
     def forward(self, x: Tensor) -> Tensor:
+        if len(x) == 1 and self.dense.norm is None:  # torch's own is quicker, but takes one run
+            weight, bias = self.dense.linear.weight, self.dense.linear.bias
+            kernel = weight.view(self.size, self.size, x.shape[4], -1).permute(3, 2, 0, 1)
+            y = torch.conv2d(x[0].movedim(3, 1), kernel, bias.view(-1), self.stride)
+            return y.relu_().movedim(1, 3)[None]
         patches = x.unfold(2, self.size, self.stride).unfold(3, self.size, self.stride)
         patches = patches.movedim(4, 6)  # channels last, where they are contiguous
         return self.dense.forward(patches.flatten(4).flatten(1, 3)).view(*patches.shape[:4], -1)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tdbook.deep.fast import fused
+from tdbook.deep.fast import fused, patches
 from tdbook.deep.networks.base import Network, dormant_share
 from tdbook.deep.networks.layers import Convolution, Dense, Linear, NoisyLinear, SoftMoE
 from tdbook.deep.randomness import Draws, Noise
@@ -57,7 +58,7 @@ def duel(value: Tensor, advantages: Tensor) -> Tensor:
 class Standard(Network):
     def __init__(self, draws: Draws, settings: Settings, space: Space) -> None:
         super().__init__(len(draws), space, settings.outputs_per_action, settings.scale_inputs)
-        self.convolutions = nn.ModuleList()
+        self.convolutions: Any = nn.ModuleList()
         inputs, token = self.inputs, 0
         if space.kind == "image":
             token, *sides = space.stacked_shape
@@ -78,8 +79,14 @@ class Standard(Network):
     def encode(self, x: Tensor) -> Tensor:
         if self.space.kind != "image":
             return self.prepare(x)
-        x = self.prepare(x.movedim(2, 4).contiguous())  # patches copy far quicker, channels last
-        for convolution in self.convolutions:
+        first, *later = self.convolutions
+
+        def on_patches(pixels: Tensor) -> Tensor:
+            return first.dense.forward(self.prepare(pixels))
+
+        quick = patches.convolve(x, first.size, first.stride, on_patches)
+        x = first.forward(self.prepare(x.movedim(2, 4).contiguous())) if quick is None else quick
+        for convolution in later:
             x = convolution.forward(x)
         return x.flatten(2)
 

@@ -109,7 +109,7 @@ class Reader:
             self.shape = (math.prod(self.upright[:-2]), *self.upright[-2:])
 
     def _channels_first(self, image: np.ndarray) -> np.ndarray:
-        return np.moveaxis(image, -1, -3) if self.channels_last else image
+        return image.swapaxes(-1, -2).swapaxes(-2, -3) if self.channels_last else image
 
     def read(self, observation: Any) -> np.ndarray:
         if self.kind == "vector":
@@ -118,7 +118,9 @@ class Reader:
             if not 0 <= (index := observation - self.space.start) < self.space.n:
                 raise ValueError(f"the observation {observation!r} is not in {self.space}")
             return np.asarray(index)
-        image = np.asarray(observation) if self.scale == 1 else np.asarray(observation) * self.scale
+        image = np.asarray(observation)
+        if self.scale != 1:
+            image = image * (np.uint8(self.scale) if image.dtype == bool else self.scale)
         if image.dtype != np.uint8 and not (image.min() >= 0 and image.max() <= 255):
             raise ValueError(f"got a NaN or infinite observation, or one outside {self.space}")
         return self._channels_first(image).reshape(self.shape).astype(np.uint8, copy=False)
