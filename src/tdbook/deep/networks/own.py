@@ -40,8 +40,6 @@ class Own(Network):
         if not any(tensor.requires_grad for tensor in weights.values()):
             raise ValueError("network has no weights to train")
         self.names = [*weights, *buffers]
-        every = (modules[0].named_parameters, modules[0].named_buffers)
-        self.tied = sum(len([*named(remove_duplicate=False)]) for named in every) > len(self.names)
         self.weights = nn.ParameterList(nn.Parameter(w, w.requires_grad) for w in weights.values())
         self.others = nn.Module()
         for i, buffer in enumerate(buffers.values()):
@@ -79,15 +77,14 @@ class Own(Network):
     def _apply_to(self, x: Tensor) -> Any:
         module = self.template[0]
         module.train(torch.is_grad_enabled())  # dropout and batch statistics are for learning alone
-        tensors = [x, *self.weights.parameters(), *self.others.buffers()]
+        state = dict(zip(self.names, [*self.weights, *self.others.buffers()], strict=True))
 
-        def one_run(x: Tensor, *own: Tensor) -> Any:
-            state = dict(zip(self.names, own, strict=True))
-            return torch.func.functional_call(module, state, (x,), tie_weights=self.tied)
+        def one_run(state: dict[str, Tensor], x: Tensor) -> Any:
+            return torch.func.functional_call(module, state, (x,))
 
         if len(x) > 1:
-            return torch.func.vmap(one_run, randomness="different")(*tensors)
-        y = one_run(*(tensor[0] for tensor in tensors))
+            return torch.func.vmap(one_run, randomness="different")(state, x)
+        y = one_run({name: tensor[0] for name, tensor in state.items()}, x[0])
         return y[None] if isinstance(y, Tensor) else y
 
     def forward(self, observations: Tensor, noise: Noise | None = None) -> Tensor:
