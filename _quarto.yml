@@ -24,8 +24,10 @@ book:
     - chapters/07-maximization-bias.qmd
     - chapters/08-function-approximation.qmd
     - chapters/09-deep-q-networks.qmd
-    - chapters/10-frontier.qmd
-    - chapters/11-practice.qmd
+    - chapters/10-rainbow.qmd
+    - chapters/11-steady-networks.qmd
+    - chapters/12-frontier.qmd
+    - chapters/13-practice.qmd
     - chapters/references.qmd
   appendices:
     - chapters/own-problem.qmd

@@ -23,6 +23,7 @@ TRIALS = 4000
 ACCEPTED = {page: baseline.accepted(page) for page in Project(Path()).pages}
 ENTRIES = [entry for record in ACCEPTED.values() for entry in record.numbers.values()]
 CHAOTIC = drift.count_chaotic(ACCEPTED.values())
+POLE_STUDIES = ("source", "ladder", "devices", "the_cart_pole", "noise", "forecast", "seeds")
 rng = np.random.default_rng(0)
 
 
@@ -56,15 +57,18 @@ def false_alarms():
         print(f"| {kind} | {len(stored)} | {rate:.2f} | {worst}: {np.mean(failed[worst]):.2%} |")
 
 
+def scores_in(studies):
+    return [e for e in ENTRIES if e.name.startswith(tuple(f"study.{name}." for name in studies))]
+
+
 def regressions():
     """For each agent's score: the fall that is caught half the time, and dead runs."""
     print("\n| Task | Agents | Fall that passes: median, largest | A quarter dead is caught |")
     print("|:--|--:|--:|--:|")
-    scores = [e for e in ENTRIES if e.name.startswith("study.")]
     at_random = {e.name: e.value for e in ENTRIES if "random" in e.name}
     for task, dead, entries in [
-        ("Cart-pole", at_random["cartpole.random.return"], [e for e in scores if e.value > 1]),
-        ("Catch", at_random["catch.random"] / 50 - 1, [e for e in scores if e.value <= 1]),
+        ("Cart-pole", at_random["cartpole.random.return"], scores_in(POLE_STUDIES)),
+        ("Catch", at_random["catch.random"] / 50 - 1, scores_in(("catch", "experts"))),
     ]:
         learners = [e for e in entries if e.low > dead]
         falls = [drift.tolerance(e, CHAOTIC) / (e.value - dead) for e in learners]

@@ -130,13 +130,18 @@ def _compiled(run, runs, tuned):
     keys = jax.random.split(jax.random.key(0), runs)
     if not tuned:
         program = jax.jit(jax.vmap(run)).lower(keys).compile()
-        return lambda: float(program(keys).mean())
+        return lambda: np.mean([*map(_late_return, *program(keys))])
     program = jax.jit(run).lower(keys[0]).compile()
-    return lambda: np.mean([float(program(key)) for key in keys])
+    return lambda: np.mean([_late_return(*program(key)) for key in keys])
 
 
 def _late_return(rewards, ends):
-    return rewards[-len(rewards) // 4 :].sum() / ends[-len(ends) // 4 :].sum()
+    """The mean return of the episodes that end in the last quarter of (time, copies) arrays."""
+    late = []
+    for own, ended in zip(np.asarray(rewards).T, np.asarray(ends).T, strict=True):
+        times = np.flatnonzero(ended)
+        late.extend(np.diff(own.cumsum()[times], prepend=0)[times >= 0.75 * len(own)])
+    return np.mean(late)
 
 
 def jax_dqn(runs, tuned=False):
@@ -183,7 +188,7 @@ def jax_dqn(runs, tuned=False):
         buffer = (frames, *(jnp.zeros(DQN_STEPS, kind) for kind in (int, float, bool)), frames)
         start = (w, w, optimizer.init(w), buffer, *env.reset(key))
         buffer = jax.lax.scan(cycle, start, jnp.arange(0, DQN_STEPS, EVERY))[0][3]
-        return _late_return(buffer[2], buffer[3])
+        return buffer[2][:, None], buffer[3][:, None]
 
     return _compiled(run, runs, tuned)
 
@@ -231,12 +236,12 @@ def jax_pqn(runs, tuned=False):
             order = jnp.concatenate(orders).reshape(EPOCHS * MINIBATCHES, -1)
             batches = [a.reshape(-1, *a.shape[2:])[order] for a in (before, actions, aims)]
             (w, moments), _ = jax.lax.scan(learn, (w, moments), batches)
-            return (w, moments, seen, state), (rewards.sum(), ends.sum())
+            return (w, moments, seen, state), (rewards, ends)
 
         *inner, last = _first_weights(key)
         w = [*((*layer, jnp.ones_like(layer[1]), 0 * layer[1]) for layer in inner), last]
         start = (w, optimizer.init(w), *jax.vmap(env.reset)(split(key, ENVS)))
         times = jnp.arange(0, PQN_STEPS, ROLLOUT * ENVS)
-        return _late_return(*jax.lax.scan(cycle, start, times)[1])
+        return [a.reshape(-1, ENVS) for a in jax.lax.scan(cycle, start, times)[1]]
 
     return _compiled(run, runs, tuned)

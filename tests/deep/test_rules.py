@@ -116,21 +116,43 @@ def test_soft_moe_weights_sum_to_one_and_one_expert_sees_the_mean_token():
     assert torch.allclose(dispatch.sum(dim=2), T(1.0)) and torch.allclose(
         combine.sum(dim=3), T(1.0)
     )
-    moe = layers.SoftMoE(Draws(0, range(2), 0), 20, 4, 1, 7).requires_grad_(False)
+    moe = layers.SoftMoE(Draws(0, range(2), 0), 20, 4, 1, 7, 1).requires_grad_(False)
     moe.keys.zero_()
     hidden = (tokens.mean(dim=2) @ moe.into[:, 0] + moe.into_bias[:, 0]).relu()
     wanted = (hidden @ moe.back[:, 0] + moe.back_bias[:, 0]).repeat(1, 1, 5)
     assert torch.allclose(moe(tokens.flatten(2)), wanted, atol=1e-6)
 
 
+def test_each_expert_answers_for_its_own_share_of_the_slots():
+    tokens = torch.randn(1, 3, 5, 4, generator=torch.manual_seed(0))
+    moe = layers.SoftMoE(Draws(0, range(1), 0), 20, 4, 2, 7, None).requires_grad_(False)
+    assert moe.keys.shape == (1, 4, 2 * 3)  # five tokens need three slots of each of two experts
+    for x, found in zip(tokens[0], moe(tokens.flatten(2))[0], strict=True):
+        affinity, wanted = (x @ moe.keys[0]).exp(), 0
+        for slot, column in enumerate(affinity.T):
+            own = (0, slot // 3)
+            hidden = (column / column.sum() @ x @ moe.into[own] + moe.into_bias[own]).relu()
+            answer = hidden @ moe.back[own] + moe.back_bias[own]
+            wanted = wanted + (column / affinity.sum(dim=1))[:, None] * answer
+        assert torch.allclose(found, wanted.flatten(), atol=1e-6)
+
+
+def test_a_reset_halves_the_convolutions_and_redraws_the_rest():
+    agent, space = deep.DQN(dueling=True, layer_norm=True), Space("image", (1, 6, 6), 2)
+    network = standard.Standard(Draws(0, range(1), 0), agent, space)
+    assert set(network.parameters()) - set(network.head_weights()) == set(
+        network.convolutions.parameters()
+    )
+
+
 @pytest.mark.parametrize("keep", [0.0, 0.5])
 def test_a_reset_moves_toward_a_fresh_network(keep):
     old, net, fresh = (
-        standard.Standard(Draws(s, range(2), 0), deep.DQN(), Space("vector", (4,), 2))
+        standard.Standard(Draws(s, range(2), 0), deep.DQN(hidden=(5, 6)), Space("vector", (4,), 2))
         for s in (0, 0, 1)
     )
     base.shrink_and_perturb(net, fresh, keep)
-    kept = [keep, keep, 0, 0]  # the hidden layer's weight and bias, then the output layer's
+    kept = [keep, keep, 0, 0, 0, 0]  # a weight and a bias for each layer
     for share, *weights in zip(
         kept, net.parameters(), old.parameters(), fresh.parameters(), strict=True
     ):

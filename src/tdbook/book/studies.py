@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 
@@ -16,14 +16,16 @@ from tdbook._core.fingerprints import LIBRARY, digest, file_digest, platform
 from tdbook.book.recording import ledger, slug, trained
 from tdbook.book.sizes import SEED, run_count, step_count
 from tdbook.deep.tasks.making import Problem, describe
-from tdbook.deep.training.many import stack_size
+from tdbook.deep.training.many import identity_of, stack_size
 from tdbook.deep.training.probes import probe_stack
+from tdbook.envs.featured import table_of
 from tdbook.envs.simulator import Simulator
 
 Named = Mapping[str, deep.DQN | deep.PQN]
+Measure = Callable[[deep.Agents], np.ndarray]  # a number for each run, where more is better
 
 TUNING_SEED, TUNING_RUNS = 1000, 8
-LEARNING_RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
+LEARNING_RATES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 
 
 def training_sources() -> list[Path]:
@@ -37,6 +39,8 @@ _CODE = digest([file_digest(path) for path in training_sources()], platform())
 
 def _in_full(env: Problem) -> list[object] | None:
     """All that sets an environment apart, or None if it has code that `_CODE` does not cover."""
+    if table_of(env):
+        return [identity_of(env)]
     if type(env) is not Simulator:
         return None
     parts = [getattr(env, field.name) for field in fields(env)]
@@ -79,25 +83,25 @@ def _train_or_load(
     return {name: found[agent] for name, agent in agents.items()}
 
 
-def _tune(name: str, env: Problem, agents: Named, steps: int) -> dict[str, float]:
+def _tune(name: str, env: Problem, agents: Named, steps: int, measure: Measure) -> dict[str, float]:
     """Each agent's best learning rate on the same grid, on seeds that the book never reports."""
     best = {}
     for label, agent in agents.items():
         grid = {str(rate): agent.but(learning_rate=rate) for rate in LEARNING_RATES}
         results = _train_or_load(env, grid, steps, TUNING_RUNS, TUNING_SEED, [])
-        scores = {rate: round(float(runs.score.mean()), 2) for rate, runs in results.items()}
+        scores = {rate: round(float(measure(runs).mean()), 6) for rate, runs in results.items()}
         best[label] = float(max(scores, key=scores.__getitem__))
-        print(f"  {label}: {scores}", flush=True)
+        print(f"  {label}: {np.round(list(scores.values()), 4)}", flush=True)
     print(f"{name}: rates={list(best.values())}", flush=True)
     return best
 
 
 def _enter_probes(name: str, env: Problem, agent: deep.DQN | deep.PQN, runs: int) -> None:
     """One run in double precision, and a whole stack just as it will be trained."""
-    pixels = env if isinstance(env, Simulator) and env.image else None
-    ledger.probe(name, deep.probe(agent, pixels))
+    own = env if table_of(env) or isinstance(env, Simulator) and env.image else None
+    ledger.probe(name, deep.probe(agent, own))
     size = min(runs, stack_size(describe(env), "cpu"))
-    for part, found in probe_stack(agent, pixels, size, torch.float32)._asdict().items():
+    for part, found in probe_stack(agent, own, size, torch.float32)._asdict().items():
         weights = np.linspace(1, 2, found.size)  # unequal, so that swapping two runs shows
         ledger.exact(f"{name}.{part}", np.average(found.ravel(), weights=weights), "stack")
 
@@ -111,13 +115,16 @@ def study(
     runs: int,
     rates: Sequence[float] | None = None,
     snapshots: Sequence[int] = (),
+    measure: Measure = lambda agents: agents.score,
 ) -> dict[str, deep.Agents]:
     """Train the named agents, and enter each one's probes and its runs' scores in the ledger.
 
-    `rates` are their tuned learning rates, in order, as `make tune` prints them.
+    `rates` are their tuned learning rates, in order, as `make tune` prints them. `measure` takes
+    the place of the score, in tuning and in the ledger.
     """
     if rates is not None:
-        tuned = _tune(name, env, agents, steps).values() if "TDBOOK_TUNE" in os.environ else rates
+        tuning = "TDBOOK_TUNE" in os.environ
+        tuned = _tune(name, env, agents, steps, measure).values() if tuning else rates
         agents = {
             k: a.but(learning_rate=r) for (k, a), r in zip(agents.items(), tuned, strict=True)
         }
@@ -126,5 +133,5 @@ def study(
     kept = [step_count(step) for step in snapshots]
     results = _train_or_load(env, agents, step_count(steps), run_count(runs), SEED, kept)
     for label, result in results.items():
-        trained.mean(f"study.{name}.{slug(label)}.score", result.score)
+        trained.mean(f"study.{name}.{slug(label)}.score", measure(result))
     return results

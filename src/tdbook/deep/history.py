@@ -1,7 +1,7 @@
 """What happened during training."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
@@ -20,6 +20,9 @@ class History:
     total: np.ndarray  # its undiscounted return
     loss: np.ndarray  # the mean since the previous point; NaN before learning begins
     dormant: np.ndarray
+    # As (runs, states), if observations are indices: the steps taken in each, and those trained on.
+    visits: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    replays: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
     @classmethod
     def join(cls, parts: Sequence["History"]) -> "History":
@@ -62,17 +65,23 @@ def learning_curves(history: History, steps: int) -> np.ndarray:
     return np.take_along_axis(sums / np.maximum(counts, 1), latest, axis=1)
 
 
+def tally(counts: np.ndarray, states: np.ndarray) -> None:
+    """Count each run's observations, which are (runs, batch, 1) indices."""
+    np.add.at(counts, (np.arange(len(counts))[:, None], states[..., 0].astype(int)), 1)
+
+
 class Recorder:
     """Keeps what a stack's history is made from."""
 
-    STATE = ("rewards", "ended", "time", "losses", "dormant", "updates")
+    STATE = ("rewards", "ended", "time", "losses", "dormant", "updates", "visits", "replays")
 
-    def __init__(self, runs: range, envs: int, steps: int) -> None:
+    def __init__(self, runs: range, envs: int, steps: int, n_states: int) -> None:
         self.runs, self.envs, self.time = runs, envs, 0
         self.rewards = np.zeros((steps // envs, len(runs) * envs))
         self.ended = np.zeros(self.rewards.shape, bool)
         self.losses, self.updates = np.zeros((len(runs), POINTS)), np.zeros(POINTS)
         self.dormant = np.full_like(self.losses, np.nan)
+        self.visits, self.replays = np.zeros((2, len(runs), n_states), np.int64)
 
     def add_step(self, step: Step) -> None:
         self.rewards[self.time] = step.reward
@@ -103,4 +112,4 @@ class Recorder:
     def history(self) -> History:
         episodes = episodes_of(self.rewards, self.ended, self.runs)
         counts = np.where(self.updates > 0, self.updates, np.nan)
-        return History(*episodes, loss=self.losses / counts, dormant=self.dormant)  # type: ignore[misc]
+        return History(*episodes, self.losses / counts, self.dormant, self.visits, self.replays)

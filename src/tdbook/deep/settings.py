@@ -19,6 +19,7 @@ class Settings:
     dueling: bool = False
     noisy: bool = False  # noisy layers; set both epsilons to 0 to explore by them alone
     experts: int = 0  # if above 0, a Soft MoE with this many experts is the last hidden layer
+    slots: int | None = None  # of each expert; by default, enough in all for one a token
     network: Callable | None = None  # in place of those: your own `make_module(inputs, outputs)`
     loss: str | Callable = "squared"  # or "huber", "c51", "hl_gauss", `my_loss(values, targets)`
     value_range: tuple[float, float] | None = None  # of returns, for "c51" and "hl_gauss"
@@ -70,7 +71,7 @@ class Settings:
     def _require_no_architecture(self) -> None:
         if not callable(self.network):
             raise TypeError(f"network must be a function that makes a module, got {self.network!r}")
-        for name in ("hidden", "layer_norm", "dueling", "noisy", "experts"):
+        for name in ("hidden", "layer_norm", "dueling", "noisy", "experts", "slots"):
             if getattr(self, name) not in (False, getattr(type(self), name)):
                 raise ValueError(f"{name} shapes the built-in network: with network=, leave it out")
 
@@ -114,7 +115,7 @@ class ReplaySettings(Settings):
     priority_power: float = 0.5
     correction_start: float = 0.4  # the importance weights' power, which rises to 1
     reset_every: int | None = None  # updates between shrink-and-perturb resets
-    reset_keep: float = 0.5  # the share of the inner weights that survives a reset
+    reset_keep: float = 0.5  # the share that survives a reset, of the layers before the last hidden
     n_step_start: int | None = None  # n just after a reset
     gamma_start: float | None = None  # gamma just after a reset
     anneal: int = 1000  # updates over which n and gamma move from those to their usual values

@@ -80,6 +80,8 @@ def _unsaved_loss(*_: Any) -> NoReturn:
 def _settings(header: dict, path: Path, network: Any) -> Recipe:
     kind = _KINDS[header["kind"]]
     given = {f.name: header["settings"].get(f.name, f.default) for f in fields(kind)}
+    if given["experts"] and "slots" not in header["settings"]:  # format 1 had one for each expert
+        given["slots"] = 1
     if given["network"] and network is None:
         raise ValueError(
             f"the agents in {path} have their own network, {given['network']['function']}, and a "

@@ -21,10 +21,10 @@ from tdbook.deep.playing import Play, longest_episode, play_greedily
 from tdbook.deep.randomness import EVALUATION, WEIGHTS, Draws, streams_of
 from tdbook.deep.tasks import normalizers
 from tdbook.deep.tasks.copies import open_copies
-from tdbook.deep.tasks.making import Problem, describe, limited, make_env, with_frames
+from tdbook.deep.tasks.making import Ours, Problem, describe, limited, make_env, with_frames
 from tdbook.deep.tasks.translation import Translator
 from tdbook.envs.gym.making import endless_episode
-from tdbook.envs.simulator import Copies, Simulator
+from tdbook.envs.simulator import Copies
 
 
 class Agents(storage.Saved):
@@ -86,9 +86,16 @@ class Agents(storage.Saved):
         """
         batch = self._translator.frames(observations)
         legal = self._translator.legal(batch, masks)
-        return np.where(
-            legal, self._values(np.tile(batch, (len(self), *[1] * batch.ndim))), -np.inf
-        )
+        return np.where(legal, self._values(self._for_each_run(batch)), -np.inf)
+
+    def distribution(self, observations: Any) -> tuple[np.ndarray, np.ndarray]:
+        """C51's atoms, and every run's probabilities of them as (runs, batch, actions, atoms)."""
+        if self.settings.loss != "c51":
+            raise ValueError("only agents with loss='c51' learn a distribution of returns")
+        batch = self._for_each_run(self._translator.frames(observations))
+        logits = self.network(torch.from_numpy(batch).float())
+        loss: Any = self.settings.make_loss(logits)
+        return loss.atoms.numpy(), logits.softmax(dim=-1).numpy()
 
     def act(self, observation: Any, run: int = 0, *, mask: ArrayLike | None = None) -> Any:
         """One run's greedy action, ready for ``env.step``."""
@@ -114,7 +121,7 @@ class Agents(storage.Saved):
     ) -> Play:
         """Greedy episodes, with what each agent predicted at the start beside what it got."""
         problem, episodes = self._problem(env), checks.count("episodes", episodes)
-        width = min(episodes, 100) if isinstance(problem, Simulator) else 1
+        width = min(episodes, 100) if isinstance(problem, Ours) else 1
         each = math.ceil(episodes / width)
         with self._open(problem, range(len(self)), width, max_steps) as copies:
             gamma, limit = self.settings.gamma, longest_episode(copies)
@@ -148,6 +155,9 @@ class Agents(storage.Saved):
     def _statistics(self) -> dict[str, np.ndarray]:
         latest = self.weights[max(self.weights)]
         return {k: a for k, a in latest.items() if k.startswith(normalizers.PREFIX)}
+
+    def _for_each_run(self, batch: np.ndarray) -> np.ndarray:
+        return np.tile(batch, (len(self), *[1] * batch.ndim))
 
     @torch.no_grad()
     def _values(self, by_run: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from tdbook._core.optional import on_first_use
 from tdbook.envs.arrays import from_arrays
 from tdbook.envs.cards import blackjack, stick_on
+from tdbook.envs.featured import with_features
 from tdbook.envs.grid import Gridworld, cliff, gridworld
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.outcomes import Outcome
@@ -23,6 +24,7 @@ __all__ = [
     "FiniteMDP",
     "Outcome",
     "from_arrays",
+    "with_features",
     "Gridworld",
     "gridworld",
     "cliff",

@@ -33,11 +33,14 @@ def push_cart(state: np.ndarray, action: int) -> tuple[float, bool]:
     return 1.0, abs(state[0]) > MAX_POSITION or abs(state[2]) > MAX_ANGLE
 
 
-def cartpole(time_limit: int = 200) -> Simulator:
-    """Balance a pole by pushing its cart left (0) or right (1). Each step pays 1."""
+def cartpole(time_limit: int = 200, noise: float = 0.0) -> Simulator:
+    """Balance a pole by pushing its cart left (0) or right (1).
+
+    Each step pays 1, plus a normal draw whose standard deviation is `noise`.
+    """
     high = (MAX_POSITION, 3.0, MAX_ANGLE, 3.0)
     low = tuple(-bound for bound in high)
-    return Simulator("cartpole", _stand_pole, push_cart, 4, 2, low, high, time_limit)
+    return Simulator("cartpole", _stand_pole, push_cart, 4, 2, low, high, time_limit, noise=noise)
 
 
 @compiled

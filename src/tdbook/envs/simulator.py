@@ -9,6 +9,7 @@ import numpy as np
 
 from tdbook._core import checks
 from tdbook._core.jit import compiled
+from tdbook._core.streams import normal
 
 
 class Step(NamedTuple):
@@ -57,12 +58,15 @@ class Simulator:
     observe: Callable[..., None] = observe_state  # (state, observation)
     image: tuple[int, int] | None = None  # rows and columns, if the agent sees pixels
     frames: int = 1  # how many of the latest images an agent needs
+    noise: float = 0.0  # the standard deviation of what is added to each reward
 
     def __post_init__(self) -> None:
         checks.count("time_limit", self.time_limit)
+        checks.number("noise", self.noise, low=0)
 
     def __repr__(self) -> str:
-        return f"{self.name}(time_limit={self.time_limit})"
+        noise = f", noise={self.noise}" if self.noise else ""
+        return f"{self.name}(time_limit={self.time_limit}{noise})"
 
     def blank(self, *leading: int) -> np.ndarray:
         """Room for observations."""
@@ -84,6 +88,7 @@ def _stepper(start: Any, advance: Any, observe: Any) -> Any:
         ages: np.ndarray,
         rngs: np.ndarray,
         limit: int,
+        noise: float,
         actions: np.ndarray,
         seen: np.ndarray,
         rewards: np.ndarray,
@@ -92,6 +97,8 @@ def _stepper(start: Any, advance: Any, observe: Any) -> Any:
     ) -> None:
         for i in range(len(states)):
             rewards[i], terminated = advance(states[i], actions[i])
+            if noise > 0:
+                rewards[i] += noise * normal(rngs[i])
             ages[i] += 1
             ends[0, i], ends[1, i] = terminated, ages[i] >= limit and not terminated
             observe(states[i], seen[i])
@@ -121,9 +128,9 @@ class SimulatedCopies:
     def step(self, actions: np.ndarray) -> Step:
         seen, upcoming = np.empty_like(self.observation), np.empty_like(self.observation)
         rewards, ends = np.empty(len(seen)), np.empty((2, len(seen)), bool)
-        limit = self.problem.time_limit
+        limit, noise = self.problem.time_limit, float(self.problem.noise)
         self._step_all(
-            self.states, self.ages, self.rngs, limit, actions, seen, rewards, ends, upcoming
+            self.states, self.ages, self.rngs, limit, noise, actions, seen, rewards, ends, upcoming
         )
         self.observation = upcoming
         return Step(seen, rewards, ends[0], ends[1])

@@ -74,7 +74,8 @@ class Network(nn.Module):
     def forward(self, observations: Tensor, noise: Noise | None = None) -> Tensor:
         raise NotImplementedError
 
-    def output_weights(self) -> list[Tensor]:
+    def head_weights(self) -> list[Tensor]:
+        """Those of the last hidden layer and the output layer."""
         raise NotImplementedError
 
     def dormant_units(self, observations: Tensor) -> np.ndarray | float:
@@ -94,8 +95,8 @@ def dormant_share(activations: Tensor, threshold: float = 0.1) -> Tensor:
 
 @torch.no_grad()
 def shrink_and_perturb(network: Network, fresh: Network, keep: float) -> None:
-    """Move inner layers part of the way to new random weights, and output layers all the way."""
-    outputs = set(network.output_weights())
+    """Move the early layers part of the way to new random weights, and the head all the way."""
+    head = set(network.head_weights())
     for weights, new in zip(network.parameters(), fresh.parameters(), strict=True):
-        kept = 0.0 if weights in outputs else keep
+        kept = 0.0 if weights in head else keep
         weights.copy_(kept * weights + (1 - kept) * new)

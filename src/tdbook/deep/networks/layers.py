@@ -1,5 +1,7 @@
 """Layers for many independent networks at once. Every tensor's first axis is the run."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -105,15 +107,18 @@ def soft_routing(tokens: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class SoftMoE(nn.Module):
-    """A soft mixture of experts with one slot each (Puigcerver et al., 2024).
+    """A soft mixture of experts (Puigcerver et al., 2024).
 
-    Each expert maps a token to `hidden` units and back to a token.
+    Each expert maps each of its slots, which is a token's size, to `hidden` units and back.
     """
 
-    def __init__(self, draws: Draws, inputs: int, token: int, experts: int, hidden: int) -> None:
+    def __init__(
+        self, draws: Draws, inputs: int, token: int, experts: int, hidden: int, slots: int | None
+    ) -> None:
         super().__init__()
-        self.width, self.token = inputs, token
-        self.keys = nn.Parameter(draws.uniform(token**-0.5, token, experts))
+        self.width, self.token, self.experts = inputs, token, experts
+        slots = slots or math.ceil(inputs // token / experts)
+        self.keys = nn.Parameter(draws.uniform(token**-0.5, token, experts * slots))
         self.into = nn.Parameter(draws.uniform(token**-0.5, experts, token, hidden))
         self.into_bias = nn.Parameter(draws.uniform(token**-0.5, experts, 1, hidden))
         self.back = nn.Parameter(draws.uniform(hidden**-0.5, experts, hidden, token))
@@ -122,6 +127,8 @@ class SoftMoE(nn.Module):
     def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
         tokens = x.unflatten(2, (-1, self.token))
         dispatch, combine = soft_routing(tokens, self.keys)
-        slots = (dispatch.transpose(2, 3) @ tokens).transpose(1, 2)  # (runs, experts, batch, token)
-        outputs = (slots @ self.into + self.into_bias).relu_() @ self.back + self.back_bias
-        return (combine @ outputs.transpose(1, 2)).flatten(2)
+        slots = (dispatch.transpose(2, 3) @ tokens).unflatten(2, (self.experts, -1))
+        by_expert = slots.transpose(1, 2).flatten(2, 3)  # (runs, experts, batch * slots, token)
+        hidden = (by_expert @ self.into).add_(self.into_bias).relu_()
+        outputs = (hidden @ self.back + self.back_bias).unflatten(2, (x.shape[1], -1))
+        return (combine @ outputs.transpose(1, 2).flatten(2, 3)).flatten(2)

@@ -90,7 +90,7 @@ class Own(Network):
     def forward(self, observations: Tensor, noise: Noise | None = None) -> Tensor:
         return self._apply_to(self.prepare(observations)).unflatten(2, (-1, self.atoms))
 
-    def output_weights(self) -> list[Tensor]:
+    def head_weights(self) -> list[Tensor]:
         """Those of the last layer to be defined."""
         layers = [name.rpartition(".")[0] for name in self.names[: len(self.weights)]]
         return [w for w, layer in zip(self.weights, layers, strict=True) if layer == layers[-1]]

@@ -36,7 +36,8 @@ class Stream(nn.Module):
             layers.append(Dense(linear(draws, inputs, width), settings.layer_norm))
             inputs = width
         if settings.experts:
-            layers.append(SoftMoE(draws, inputs, token, settings.experts, settings.hidden[-1]))
+            sizes = settings.experts, settings.hidden[-1], settings.slots
+            layers.append(SoftMoE(draws, inputs, token, *sizes))
         self.layers, self.output = nn.ModuleList(layers), linear(draws, inputs, outputs)
         plain = len(layers) == 1 and not (settings.noisy or settings.layer_norm or settings.experts)
         self.sizes = inputs, outputs
@@ -97,8 +98,9 @@ class Standard(Network):
             return outputs
         return duel(self.value.forward(x, noise)[:, :, None], outputs)
 
-    def output_weights(self) -> list[Tensor]:
-        return [weights for name, weights in self.named_parameters() if ".output." in name]
+    def head_weights(self) -> list[Tensor]:
+        streams = [self.actions, self.value] if self.value else [self.actions]
+        return [w for s in streams for part in (s.layers[-1], s.output) for w in part.parameters()]
 
     @torch.no_grad()
     def dormant_units(self, observations: Tensor) -> np.ndarray:

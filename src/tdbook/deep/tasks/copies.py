@@ -9,6 +9,8 @@ import numpy as np
 from tdbook.deep.tasks import normalizers
 from tdbook.deep.tasks.making import Problem, make_env
 from tdbook.deep.tasks.spaces import Reader, Space
+from tdbook.deep.tasks.tables import TableCopies
+from tdbook.envs.featured import Featured, table_of
 from tdbook.envs.gym.making import seed_from, time_limit_of
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.policies import legal_actions
@@ -19,6 +21,8 @@ Statistics = Mapping[str, np.ndarray] | None
 
 class GymCopies:
     """Gymnasium's vector environments spend a step on each reset by default, so we reset here."""
+
+    STATE, resumable = (), False  # Gymnasium has no way to save a state
 
     def __init__(
         self,
@@ -31,13 +35,11 @@ class GymCopies:
         self.space, self.envs = space, [make_env(problem, space) for _ in rngs]
         if len({id(env.unwrapped) for env in self.envs}) < len(self.envs):
             raise ValueError("env must make a new environment each time that it is called")
-        self.resumable = isinstance(problem, FiniteMDP)  # Gymnasium has no way to save a state
-        self.STATE = ("observation", "legal", "envs") if self.resumable else ()
-        self.unlimited = not self.resumable and time_limit_of(self.envs[0]) is None
+        self.unlimited = not table_of(problem) and time_limit_of(self.envs[0]) is None
         self.reader = Reader(self.envs[0].observation_space, space.kind)
         self.first_action = int(self.envs[0].action_space.start)  # type: ignore[attr-defined]
         # Agents from before masks were honoured play as they trained, without them.
-        self.strict = not space.masked and not frozen and not self.resumable
+        self.strict = not space.masked and not frozen
         self.observation: np.ndarray = np.empty((len(rngs), *space.shape), space.dtype)
         self.legal = np.ones((len(rngs), space.n_actions), bool) if space.masked else None
         for i, env in enumerate(self.envs):
@@ -115,6 +117,12 @@ class FrameStack:
         self.copies.close()
 
 
+def _keeps_to_legal(problem: Problem, space: Space) -> bool:
+    """Agents from before masks were honoured may not. Gymnasium's view wraps their actions."""
+    mdp = table_of(problem)
+    return space.masked or mdp is not None and bool(mdp.legal[mdp.live].all())
+
+
 def open_copies(
     problem: Problem,
     space: Space,
@@ -126,9 +134,11 @@ def open_copies(
 
     Normalizing wrappers begin from `statistics`, if given, and stay there if `frozen`.
     """
-    copies: Copies = (
-        problem.open(rngs)
-        if isinstance(problem, Simulator)
-        else GymCopies(problem, space, rngs, statistics, frozen)
-    )
+    copies: Copies
+    if isinstance(problem, Simulator):
+        copies = problem.open(rngs)
+    elif isinstance(problem, FiniteMDP | Featured) and _keeps_to_legal(problem, space):
+        copies = TableCopies(problem, space.masked, rngs)
+    else:
+        copies = GymCopies(problem, space, rngs, statistics, frozen)
     return contextlib.closing(FrameStack(copies, space.frames) if space.frames > 1 else copies)

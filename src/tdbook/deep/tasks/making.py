@@ -11,12 +11,14 @@ import gymnasium as gym
 
 from tdbook._core.optional import optional
 from tdbook.deep.tasks.spaces import Reader, Space, to_text
+from tdbook.envs.featured import Featured, table_of
 from tdbook.envs.gym.making import actions_of, make, new_env
 from tdbook.envs.gym.views import to_gymnasium
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.simulator import Simulator
 
-Problem = Simulator | FiniteMDP | str | Callable[[], gym.Env]
+Ours = Simulator | FiniteMDP | Featured
+Problem = Ours | str | Callable[[], gym.Env]
 ATARI_FRAMES = 4
 
 
@@ -49,7 +51,7 @@ def make_env(problem: Any, space: Space | None = None) -> gym.Env:
     """One frame at a time. Agents that were saved after training on raw screens still get those."""
     if is_atari(problem) and (space is None or space.frames > 1):
         return _make_atari(problem)
-    return to_gymnasium(problem) if isinstance(problem, FiniteMDP | Simulator) else new_env(problem)
+    return to_gymnasium(problem) if isinstance(problem, Ours) else new_env(problem)
 
 
 def with_frames(env: gym.Env, space: Space) -> gym.Env:
@@ -80,8 +82,9 @@ def describe(problem: Problem, like: Space | None = None) -> Space:
             shape, frames = reader.shape, ATARI_FRAMES if stacks else 1
             masked = not stacks and "action_mask" in env.reset(seed=0)[1]
     labelled = False
+    if mdp := table_of(problem):
+        masked = not mdp.legal[mdp.live].all()
     if isinstance(problem, FiniteMDP):
-        masked = not problem.legal[problem.live].all()
         numbers = tuple(range(problem.n_states)), tuple(range(problem.n_actions))
         labelled = (tuple(problem.states), tuple(problem.actions)) != numbers
     return Space(

@@ -17,7 +17,7 @@ from tdbook.deep import randomness
 from tdbook.deep.agents import Outset, Recipe
 from tdbook.deep.exploration import NotFinite
 from tdbook.deep.fast.processor import tuned
-from tdbook.deep.history import History, Recorder
+from tdbook.deep.history import History, Recorder, tally
 from tdbook.deep.randomness import Draws, Noise, streams_of
 from tdbook.deep.targets import Batch
 from tdbook.deep.tasks.copies import open_copies
@@ -68,7 +68,7 @@ class Training:
         self.learner = agent.make_learner(self.new_network().to(like), noise)
         choices = streams_of(job.seed, job.runs, randomness.ACTIONS, agent.envs)
         self.exploration = agent.make_exploration(self.learner, choices)
-        self.recorder = Recorder(job.runs, agent.envs, job.steps)
+        self.recorder = Recorder(job.runs, agent.envs, job.steps, job.space.n_states)
         self.checkpoint = job.checkpoint and Checkpoint(job.checkpoint, job.checkpoint_every)
 
     def run(self) -> Trained:
@@ -93,6 +93,8 @@ class Training:
         outcome = copies.step(actions)
         self.step += self.job.agent.envs
         self.recorder.add_step(outcome)
+        if self.job.space.n_states:
+            tally(self.recorder.visits, by_run)
         self.exploration.observe(outcome)
         self.experience.add(observation, actions, self._as_learned(outcome), copies.observation)
         self.experience.teach(self.step, self._update)
@@ -114,6 +116,8 @@ class Training:
             raise NotFinite("the loss", by_run)
         dormant = partial(self.learner.network.dormant_units, batch.observations)
         self.recorder.add_update(done, by_run, dormant)
+        if self.job.space.n_states:
+            tally(self.recorder.replays, batch.observations.cpu().numpy())
         return surprise
 
     def _keep_weights(self, step: int) -> None:

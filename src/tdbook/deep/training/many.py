@@ -22,7 +22,7 @@ from tdbook.deep.tasks.spaces import Space
 from tdbook.deep.trained import Agents
 from tdbook.deep.training.checkpoints import claimed
 from tdbook.deep.training.loop import Job, Trained, train_stack
-from tdbook.envs.mdp import FiniteMDP
+from tdbook.envs.featured import table_of
 from tdbook.envs.simulator import Simulator
 
 
@@ -50,11 +50,12 @@ def _require_device(device: str) -> None:
         raise ValueError(f"device {device!r} is not available: {reason}") from None
 
 
-def _identity(env: Problem) -> str:
+def identity_of(env: Problem) -> str:
     """As much as can be seen of which environment this is."""
-    if isinstance(env, FiniteMDP):
-        content = b"".join(np.asarray(column).tobytes() for column in env.sampler)
-        return f"{env} {env.time_limit} {content_digest(content)}"
+    if mdp := table_of(env):
+        columns = (*mdp.sampler, getattr(env, "features", ()))
+        content = b"".join(np.asarray(column).tobytes() for column in columns)
+        return f"{env} {mdp.time_limit} {content_digest(content)}"
     if isinstance(env, str | Simulator):
         return str(env)
     return identity(env)
@@ -109,7 +110,7 @@ def compare(
         if folder:
             request = dict(steps=steps, runs=runs, seed=seed, snapshots=kept, stack=len(stacks[0]))
             named = {f"agent {i}": agent.to_json() for i, agent in enumerate(agents.values())}
-            described = {"env": _identity(env), "space": asdict(space), "agents": named}
+            described = {"env": identity_of(env), "space": asdict(space), "agents": named}
             held.enter_context(claimed(folder, request | described))
         results = iter(list(spread(train_stack, jobs, progress and len(jobs) > 1)))
 

@@ -6,6 +6,8 @@ import gymnasium as gym
 import numpy as np
 
 from tdbook._core.checks import formerly
+from tdbook._core.streams import normal
+from tdbook.envs.featured import Featured
 from tdbook.envs.mdp import DEFAULT_STEP_LIMIT, FiniteMDP
 from tdbook.envs.sampling import draw_start, draw_step
 from tdbook.envs.simulator import Simulator
@@ -37,8 +39,6 @@ class _Episodic(gym.Env):
 
 
 class FiniteEnv(_Episodic):
-    STATE = ("state", "age", "rng", "np_random")  # what a checkpoint keeps
-
     def __init__(self, problem: FiniteMDP) -> None:
         super().__init__(problem.n_actions, problem.time_limit or DEFAULT_STEP_LIMIT)
         self.problem = problem
@@ -80,6 +80,8 @@ class SimulatedEnv(_Episodic):
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict]:
         self.check(action)
         reward, terminated = self.problem.advance(self.state, int(action))
+        if self.problem.noise:
+            reward += self.problem.noise * normal(self.rng)
         return self._observe(), reward, *self.flags(terminated), {}
 
     def _observe(self) -> np.ndarray:
@@ -89,10 +91,13 @@ class SimulatedEnv(_Episodic):
 
 
 @formerly(problem="env")
-def to_gymnasium(env: FiniteMDP | Simulator) -> gym.Env:
+def to_gymnasium(env: FiniteMDP | Featured | Simulator) -> gym.Env:
     """Any of the book's problems as a Gymnasium environment.
 
     States and actions are numbers, even if the MDP has labels. Where a state has fewer actions than
     others, `info["action_mask"]` marks its own, and the rest wrap around to them.
     """
+    if isinstance(env, Featured):
+        box = gym.spaces.Box(env.features.min() - 1, env.features.max() + 1, env.features.shape[1:])
+        return gym.wrappers.TransformObservation(FiniteEnv(env.mdp), env.features.__getitem__, box)
     return FiniteEnv(env) if isinstance(env, FiniteMDP) else SimulatedEnv(env)
