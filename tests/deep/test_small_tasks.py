@@ -78,3 +78,23 @@ def test_experts_saved_with_one_slot_each_still_play():
     agents = deep.load(Path(__file__).with_name("format-1-experts.safetensors"))
     assert agents.settings.slots == 1
     assert agents.q([0.1, 0.2, -0.1, 0.3])[0, 0] == pytest.approx([0.34700513, 0.1022994], rel=1e-5)
+
+
+def test_the_play_loop_uses_an_mdps_labels():
+    rows = [(2, "on", 1, 1, 0), (2, "stay", 1, 2, 0), (1, "on", 1, 3, 5, True)]
+    agents = deep.train(envs.FiniteMDP(rows, 2, states=[1, 2, 3]), RANDOM, steps=1000)
+    env = agents.environment()
+    state, _ = env.reset(seed=0)
+    assert state == 2 and env.action_space.sample() in ("on", "stay")
+    assert env.step(agents.act(state))[:3] == (1, 0, False)
+
+
+def test_a_noisy_cart_pole_is_saved_with_its_agents(tmp_path):
+    pole = envs.cartpole(time_limit=9, noise=2)
+    deep.train(pole, RANDOM, steps=60).save(tmp_path / "agents")
+    assert deep.load(tmp_path / "agents").env == pole
+
+
+def test_minatar_needs_no_registering():
+    pytest.importorskip("minatar")
+    assert describe("MinAtar/Asterix-v1").shape == (4, 10, 10)

@@ -110,6 +110,7 @@ class Recorder:
         return f"return {recent.mean():.4g}" if len(recent) else ""
 
     def history(self) -> History:
-        episodes = episodes_of(self.rewards, self.ended, self.runs)
+        run, step, total = episodes_of(self.rewards, self.ended, self.runs)
         counts = np.where(self.updates > 0, self.updates, np.nan)
-        return History(*episodes, self.losses / counts, self.dormant, self.visits, self.replays)
+        loss = self.losses / counts
+        return History(run, step, total, loss, self.dormant, self.visits, self.replays)

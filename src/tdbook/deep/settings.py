@@ -52,6 +52,8 @@ class Settings:
                 f"hidden must be a tuple of layer widths like (128,), got {self.hidden!r}"
             )
         object.__setattr__(self, "hidden", tuple(checks.count("hidden", n) for n in self.hidden))
+        if self.slots and not self.experts:
+            raise ValueError("slots belong to experts: set experts= too")
         if self.network is not None:
             self._require_no_architecture()
         if isinstance(self.loss, type):
@@ -71,7 +73,7 @@ class Settings:
     def _require_no_architecture(self) -> None:
         if not callable(self.network):
             raise TypeError(f"network must be a function that makes a module, got {self.network!r}")
-        for name in ("hidden", "layer_norm", "dueling", "noisy", "experts", "slots"):
+        for name in ("hidden", "layer_norm", "dueling", "noisy", "experts"):
             if getattr(self, name) not in (False, getattr(type(self), name)):
                 raise ValueError(f"{name} shapes the built-in network: with network=, leave it out")
 

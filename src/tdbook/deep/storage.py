@@ -40,10 +40,10 @@ class Saved:
 
 
 def _is_built_in(env: Problem | None) -> bool:
-    """Whether its name and time limit say all about it."""
+    """Whether its name, time limit and noise say all about it."""
     if not isinstance(env, Simulator) or env.name not in _SIMULATORS:
         return False
-    return env == replace(_SIMULATORS[env.name], time_limit=env.time_limit)
+    return env == replace(_SIMULATORS[env.name], time_limit=env.time_limit, noise=env.noise)
 
 
 def write(saved: Saved, path: Path) -> None:
@@ -57,6 +57,7 @@ def write(saved: Saved, path: Path) -> None:
         "counts": [saved.steps, saved.seed, saved.updates],
         "gymnasium": env if isinstance(env, str) else None,
         "simulator": [env.name, env.time_limit] if _is_built_in(env) else None,
+        "noise": env.noise if _is_built_in(env) else 0.0,
     }
     arrays = {f"history/{name}": array for name, array in asdict(saved.history).items()}
     for step, weights in saved.weights.items():
@@ -68,7 +69,7 @@ def write(saved: Saved, path: Path) -> None:
 def _saved_env(header: dict) -> Problem | None:
     if header["simulator"] and header["simulator"][0] in _SIMULATORS:
         name, time_limit = header["simulator"]
-        return replace(_SIMULATORS[name], time_limit=time_limit)
+        return replace(_SIMULATORS[name], time_limit=time_limit, noise=header.get("noise", 0.0))
     # An id with a colon names a module to import, which a file should not get to choose.
     return None if ":" in (header["gymnasium"] or "") else header["gymnasium"]
 

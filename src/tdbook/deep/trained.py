@@ -22,7 +22,7 @@ from tdbook.deep.randomness import EVALUATION, WEIGHTS, Draws, streams_of
 from tdbook.deep.tasks import normalizers
 from tdbook.deep.tasks.copies import open_copies
 from tdbook.deep.tasks.making import Ours, Problem, describe, limited, make_env, with_frames
-from tdbook.deep.tasks.translation import Translator
+from tdbook.deep.tasks.translation import Translator, with_labels
 from tdbook.envs.gym.making import endless_episode
 from tdbook.envs.simulator import Copies
 
@@ -108,6 +108,8 @@ class Agents(storage.Saved):
         """A new environment as one run saw it, with its frame stack and any learned scaling."""
         env = make_env(self._problem(None), self.space)
         normalizers.restore(env, self._statistics, self._run(run), frozen=True)
+        if self.space.labelled and self._translator.mdp:
+            return with_labels(env, self._translator.mdp)
         return with_frames(env, self.space)
 
     def evaluate(

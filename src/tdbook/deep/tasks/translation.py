@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
@@ -13,6 +14,24 @@ from tdbook.deep.tasks.spaces import Reader, Space, fits, from_text
 from tdbook.envs.labels import hashable
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.policies import legal_actions
+
+
+class _Among(spaces.Space):
+    def __init__(self, labels: Sequence[Hashable]) -> None:
+        super().__init__()
+        self.labels = labels
+
+    def sample(self, *_: Any, **__: Any) -> Hashable:
+        return self.labels[int(self.np_random.integers(len(self.labels)))]
+
+    def contains(self, x: Any) -> bool:
+        return hashable(x) in self.labels
+
+
+def with_labels(env: gym.Env, mdp: FiniteMDP) -> gym.Env:
+    """An MDP's view in Gymnasium, with the labels that `act` takes and gives."""
+    seen: Any = gym.wrappers.TransformObservation(env, mdp.states.__getitem__, _Among(mdp.states))
+    return gym.wrappers.TransformAction(seen, mdp.labels.action_number, _Among(mdp.actions))
 
 
 class Translator:
@@ -55,7 +74,9 @@ class Translator:
                 array = np.asarray(observations, np.float32)
                 if shape == (1,) or array.shape[-len(shape) :] == shape:
                     return _finite(array.reshape(-1, *shape))
-        wanted = f"in the form of {reader.space}" if reader else f"of shape {shape}"
+        wanted = f"of shape {reader.space.shape if reader else shape}"
+        if reader and not reader.is_box:  # whose bounds are not saved, and do not matter
+            wanted = f"in the form of {reader.space}"
         stacks = f", as {self.space.frames} frames make one: see Agents.environment"
         raise ValueError(
             f"observations must be finite and {wanted}{stacks * (self.space.frames > 1)}; "

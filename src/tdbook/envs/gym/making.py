@@ -6,6 +6,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from tdbook._core.optional import optional
+
 LONGEST_EPISODE = 200_000  # steps, in an environment with no time limit
 # Gymnasium 1.3 replaced one by the other. Without options, they are the same problem.
 _SAME_PROBLEM = {"Taxi-v3": "Taxi-v4", "Taxi-v4": "Taxi-v3"}
@@ -13,6 +15,10 @@ _SAME_PROBLEM = {"Taxi-v3": "Taxi-v4", "Taxi-v4": "Taxi-v3"}
 
 def make(name: str, **options: Any) -> gym.Env:
     """`gymnasium.make`, with an error that names an unknown id."""
+    if name.startswith("MinAtar/") and "MinAtar/Breakout-v1" not in gym.registry:
+        if not optional("minatar"):
+            raise ImportError(f"{name} needs: pip install minatar")
+        optional("minatar.gym").register_envs()
     if name not in gym.registry and not options:
         name = _SAME_PROBLEM.get(name, name)
     try:
