@@ -101,6 +101,8 @@ def _enter_probes(name: str, env: Problem, agent: deep.DQN | deep.PQN, runs: int
     own = env if table_of(env) or isinstance(env, Simulator) and env.image else None
     ledger.probe(name, deep.probe(agent, own))
     size = min(runs, stack_size(describe(env), "cpu"))
+    if isinstance(agent, deep.DQN):  # in single precision, rounding can change which step is drawn
+        agent = agent.but(priority_power=0.0)
     for part, found in probe_stack(agent, own, size, torch.float32)._asdict().items():
         weights = np.linspace(1, 2, found.size)  # unequal, so that swapping two runs shows
         ledger.exact(f"{name}.{part}", np.average(found.ravel(), weights=weights), "stack")
