@@ -1,47 +1,109 @@
 """Making a Gymnasium environment from whatever the reader passes, and reading its conventions."""
 
-from collections.abc import Iterator
+import contextlib
+import copy
+import importlib
+import io
+import pickle
+from numbers import Number
 from typing import Any
 
+import cloudpickle
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
 from tdbook._core.optional import optional
+from tdbook.envs.gym.wrappers import layers, standardized
 
 LONGEST_EPISODE = 200_000  # steps, in an environment with no time limit
 # Gymnasium 1.3 replaced one by the other. Without options, they are the same problem.
 _SAME_PROBLEM = {"Taxi-v3": "Taxi-v4", "Taxi-v4": "Taxi-v3"}
 
 
-def make(name: str, **options: Any) -> gym.Env:
-    """`gymnasium.make`, with an error that names an unknown id."""
-    if name.startswith("MinAtar/") and "MinAtar/Breakout-v1" not in gym.registry:
+def _register_package_of(name: str) -> None:
+    """Games' packages register their ids only when asked."""
+    if name.startswith("MinAtar/"):
         if not optional("minatar"):
             raise ImportError(f"{name} needs: pip install minatar")
-        optional("minatar.gym").register_envs()
-    if name not in gym.registry and not options:
+        if "MinAtar/Breakout-v1" not in gym.registry:
+            optional("minatar.gym").register_envs()
+    elif name.startswith("MiniGrid-"):
+        if not optional("minigrid"):
+            raise ImportError(f"{name} needs: pip install minigrid")
+    elif not optional("ale_py") and (name.startswith("ALE/") or "NoFrameskip-v" in name):
+        raise ImportError(f"{name} needs: pip install ale-py opencv-python-headless")
+
+
+def spec_of(name: str) -> EnvSpec:
+    """What an id stands for, in any form that `gymnasium.make` takes."""
+    module, _, name = name.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    if name not in gym.registry:
+        _register_package_of(name)
+    if name not in gym.registry:
         name = _SAME_PROBLEM.get(name, name)
     try:
-        return gym.make(name, **options)
-    except (gym.error.UnregisteredEnv, gym.error.DeprecatedEnv) as error:
+        namespace, stem, version = parse_env_id(name)
+        if version is None and name not in gym.registry:
+            name = get_env_id(namespace, stem, find_highest_version(namespace, stem))
+        return gym.spec(name)
+    except gym.error.Error as error:
         raise ValueError(f"unknown Gymnasium id {name!r}: {error}") from None
 
 
+def make(name: str, **options: Any) -> gym.Env:
+    """`gymnasium.make`, with an error that names an unknown id."""
+    return gym.make(spec_of(name).id, **options)
+
+
 def new_env(maker: Any) -> gym.Env:
-    env = make(maker) if isinstance(maker, str) else maker() if callable(maker) else None
+    """A new environment from an id, a class or a function, or a copy of one that is made."""
+    if isinstance(maker, gym.Env):
+        env = copy_of(maker)
+    else:
+        env = make(maker) if isinstance(maker, str) else maker() if callable(maker) else None
     if not isinstance(env, gym.Env):
         raise TypeError(
-            "env must be a Gymnasium id, a function that makes a new environment (a class will "
-            f"do), or one of tdbook.envs' problems; got {maker!r}"
+            "env must be a Gymnasium id or environment, a function or class that makes one, or "
+            f"one of tdbook.envs' problems; got {maker!r}"
         )
-    return env
+    return standardized(env)
 
 
-def layers(env: gym.Env) -> Iterator[gym.Wrapper]:
-    """An environment's wrappers, from the outside in."""
-    while isinstance(env, gym.Wrapper):
-        yield env
-        env = env.env
+def opened(maker: Any) -> contextlib.AbstractContextManager[gym.Env]:
+    """One environment for a `with` block. The reader's own is used as it is, and left open."""
+    if isinstance(maker, gym.Env):
+        return contextlib.nullcontext(standardized(maker))
+    return contextlib.closing(new_env(maker))
+
+
+def copy_of(env: gym.Env) -> gym.Env:
+    """Unlike `deepcopy`, this copies functions too, since a wrapper's may refer to `env`."""
+    classes: list[type] = []  # which are shared, as cloudpickle would overwrite their methods
+
+    def share(value: Any) -> int | None:
+        if not isinstance(value, type):
+            return None
+        classes.append(value)
+        return len(classes) - 1
+
+    file = io.BytesIO()
+    writer = type("Writer", (cloudpickle.Pickler,), {"persistent_id": staticmethod(share)})
+    reader = type("Reader", (pickle.Unpickler,), {"persistent_load": classes.__getitem__})
+    try:
+        writer(file).dump(env)
+        copied = reader(io.BytesIO(file.getvalue())).load()
+    except (TypeError, ValueError, pickle.PickleError) as error:
+        raise ValueError(
+            f"env cannot be copied ({error}): pass a function that makes it instead"
+        ) from None
+    if isinstance(env.unwrapped, gym.utils.EzPickle):  # which keeps only what it was made with
+        for name, value in vars(env.unwrapped).items():
+            if isinstance(value, Number | str | np.ndarray):
+                vars(copied.unwrapped)[name] = copy.copy(value)
+    return copied
 
 
 def time_limit_of(env: gym.Env) -> int | None:
