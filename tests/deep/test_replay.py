@@ -7,7 +7,7 @@ from tdbook.deep.replay import Replay
 from tdbook.deep.tasks.copies import FrameStack, GymCopies
 from tdbook.deep.tasks.making import describe
 from tdbook.deep.tasks.spaces import Space
-from tdbook.envs.simulator import Step
+from tdbook.envs.copies import Step
 
 
 def filled(steps, slots=50, prioritized=False, frames=1, runs=1):

@@ -9,6 +9,7 @@ from tdbook import deep, envs, exact
 from tdbook._core.streams import streams
 from tdbook.deep.tasks.copies import open_copies
 from tdbook.deep.tasks.making import describe
+from tdbook.envs.copies import copies_of
 
 RANDOM = deep.DQN(
     hidden=(16,), batch=16, warmup=50, gamma=0.9, n_step=1, epsilon_end=1.0, target_every=20
@@ -67,7 +68,7 @@ def test_c51_learns_both_sides_of_a_coin():
 
 def test_a_noisy_cart_pole_has_that_much_noise():
     pole = envs.cartpole(noise=3)
-    rewards = pole.open(streams(0, 20_000)).step(np.zeros(20_000, int)).reward
+    rewards = copies_of(pole, streams(0, 20_000)).step(np.zeros(20_000, int)).reward
     assert (rewards.mean(), rewards.std()) == pytest.approx((1, 3), abs=0.07)
     env = envs.to_gymnasium(pole)
     viewed = [(env.reset(seed=seed), env.step(0))[1][1] for seed in range(500)]

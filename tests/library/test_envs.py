@@ -6,6 +6,7 @@ from scipy.stats import kstest
 
 from tdbook import envs, exact, tabular
 from tdbook._core import streams
+from tdbook.envs.copies import copies_of
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_physics_follows_gymnasium_step_for_step(make, name):
 def test_two_resets_give_different_starts():
     env = envs.to_gymnasium(envs.cartpole())
     assert not np.array_equal(env.reset(seed=1)[0], env.reset()[0])
-    copies = envs.cartpole(time_limit=1).open(streams.streams(0, 1))
+    copies = copies_of(envs.cartpole(time_limit=1), streams.streams(0, 1))
     first = copies.observation
     assert copies.step(np.zeros(1, int)).truncated.all()
     assert not np.array_equal(first, copies.observation)
@@ -143,3 +144,40 @@ def test_the_puzzles_have_the_values_that_they_describe():
     for gamma, best in [(0.99, 40 * 0.99**22), (0.5, 10 * 0.5)]:  # the prize, and the crumb
         assert exact.optimal_q(maze.mdp, gamma)[starts].max(axis=1) == pytest.approx([best] * 4)
     assert maze.features[starts, -2:].tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        envs.cartpole(time_limit=9, noise=1),
+        envs.catch(),
+        envs.corridor(noise=1),
+        envs.loop(time_limit=4),
+        envs.with_features(envs.maximization_bias(), np.eye(3)),
+    ],
+    ids=repr,
+)
+def test_copies_step_as_gymnasiums_view_does(problem):
+    env = envs.to_gymnasium(problem)
+    for seed in range(5):
+        first, _ = env.reset(seed=seed)
+        stream = np.random.default_rng(seed).integers(2**64, size=(1, 1), dtype=np.uint64)
+        copies = copies_of(problem, stream)
+        assert np.array_equal(copies.observation.ravel(), np.ravel(first))
+        over = False
+        while not over:
+            action = min(seed % 2, env.action_space.n - 1)
+            seen, *rest, _ = env.step(action)
+            step = copies.step(np.array([action]))
+            assert np.array_equal(step.observation.ravel(), np.ravel(seen))
+            assert [step.reward, step.terminated, step.truncated] == rest
+            over = rest[1] or rest[2]
+
+
+@pytest.mark.parametrize(("max_steps", "length"), [(None, 3), (2, 2), (9, 3)])
+def test_max_steps_cuts_short_and_never_lengthens(max_steps, length):
+    for problem in (envs.loop(0, time_limit=3), envs.mountain_car(time_limit=3)):
+        copies = copies_of(problem, streams.streams(0, 1), max_steps)
+        cut = [copies.step(np.zeros(1, int)).truncated[0] for _ in range(2 * length)]
+        assert np.flatnonzero(cut).tolist() == [length - 1, 2 * length - 1]
+        assert copies.legal is None

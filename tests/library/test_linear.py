@@ -153,3 +153,10 @@ def test_tdc_descends_the_projected_bellman_error(seed):
     beta = min(1 / spreads[1], 1)
     *_, before, after = linear.sweep(chain, linear.tdc, alpha=1e-9, beta=beta, sweeps=3000)
     assert (after - before) / 1e-9 == pytest.approx(-np.array(slopes) / 2, rel=1e-3, abs=1e-4)
+
+
+def test_tiled_sarsa_meets_a_simulators_noise():
+    settings = {"alpha": 0.1, "epsilon": 0.1, "gamma": 0.9, "episodes": 200}
+    assert linear.tiled_sarsa(envs.cartpole(), **settings).returns.min() > 0
+    noisy = linear.tiled_sarsa(envs.cartpole(time_limit=4, noise=100), **settings)
+    assert noisy.returns.std() == pytest.approx(200, rel=0.2)  # 4 standard errors

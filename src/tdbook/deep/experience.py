@@ -13,7 +13,7 @@ from tdbook.deep.networks.base import Network
 from tdbook.deep.replay import Replay, Sample
 from tdbook.deep.settings import ReplaySettings, RolloutSettings
 from tdbook.deep.targets import Examples, Transitions, lambda_returns, only_legal
-from tdbook.envs.simulator import Step
+from tdbook.envs.copies import Step
 
 Update = Callable[[Any], Tensor | None]  # one gradient step, which may return surprises
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tdbook._core.jit import compiled
 from tdbook.acting import epsilon_greedy
-from tdbook.envs.simulator import Step
+from tdbook.envs.copies import Step
 
 
 class NotFinite(Exception):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 import numpy as np
 import torch
 
-from tdbook.envs.simulator import Step
+from tdbook.envs.copies import Step
 
 POINTS = 40  # on each training curve
 RECENT_STEPS, RECENT_EPISODES, RECENT_RUNS = 10_000, 5, 32  # what the progress bar looks at

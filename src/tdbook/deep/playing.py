@@ -15,8 +15,8 @@ from tdbook.deep.randomness import draw_actions
 from tdbook.deep.tasks.copies import open_copies
 from tdbook.deep.tasks.making import Problem, describe
 from tdbook.deep.tasks.translation import Translator
+from tdbook.envs.copies import Copies, Step
 from tdbook.envs.gym.making import LONGEST_EPISODE, endless_episode
-from tdbook.envs.simulator import Copies, Step
 
 
 class Play(NamedTuple):

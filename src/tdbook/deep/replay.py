@@ -13,7 +13,7 @@ import numpy as np
 
 from tdbook.deep.fast import slots as fast
 from tdbook.deep.tasks.spaces import Space
-from tdbook.envs.simulator import Step
+from tdbook.envs.copies import Step
 
 
 class Sample(NamedTuple):

@@ -23,8 +23,8 @@ from tdbook.deep.tasks import normalizers
 from tdbook.deep.tasks.copies import open_copies
 from tdbook.deep.tasks.making import Ours, Problem, describe, limited, make_env, with_frames
 from tdbook.deep.tasks.translation import Translator, with_labels
+from tdbook.envs.copies import Copies
 from tdbook.envs.gym.making import endless_episode
-from tdbook.envs.simulator import Copies
 
 
 class Agents(storage.Saved):

@@ -15,13 +15,11 @@ from tdbook.envs.graphs import Chain, reachable
 from tdbook.envs.labels import Labels, hashable
 from tdbook.envs.outcomes import numbered
 from tdbook.envs.sampling import Table, draw_start, draw_step
-from tdbook.envs.world import Meet, World, new_world
+from tdbook.envs.world import Meet, World, new_world, step_limit
 
 if TYPE_CHECKING:
     import pandas as pd
     from scipy import sparse
-
-DEFAULT_STEP_LIMIT = 10_000
 
 
 def _read_only(value: Any) -> Any:
@@ -171,15 +169,16 @@ class FiniteMDP:
     def largest_reward(self) -> float:
         return float(max(np.abs(self.reward).max(), self.noise.max()))
 
+    def world(self, max_steps: int | None = None) -> World:
+        limit = step_limit(self.time_limit, max_steps)
+        largest = np.array([self.largest_reward])
+        return new_world(self.sampler, draw_start, draw_step, limit, largest)
+
     def open(
         self, rngs: np.ndarray, max_steps: int | None = None, meet: Meet | None = None
     ) -> contextlib.nullcontext[World]:
         """A world to play in. The legal actions are known already, so `meet` is never called."""
-        limit = max_steps or self.time_limit or DEFAULT_STEP_LIMIT
-        largest = np.array([self.largest_reward])
-        return contextlib.nullcontext(
-            new_world(self.sampler, draw_start, draw_step, limit, largest)
-        )
+        return contextlib.nullcontext(self.world(max_steps))
 
     def _per_pair(self, values: np.ndarray) -> np.ndarray:
         sums = np.bincount(self.pair, values, self.n_states * self.n_actions)

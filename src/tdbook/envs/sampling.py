@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tdbook._core.jit import compiled
-from tdbook._core.streams import normal, pick
+from tdbook._core.streams import pick
+from tdbook.envs.world import Advance, noisy
 
 
 class Table(NamedTuple):
@@ -23,19 +24,15 @@ class Table(NamedTuple):
 
 
 @compiled
-def draw_start(table: Table, rng: np.ndarray) -> int:
+def draw_start(table: Table, copy: int, rng: np.ndarray) -> int:
     k = pick(rng, table.start_cumulative, 0, len(table.start_states) - 1)
     return np.int64(table.start_states[k]).item()
 
 
 @compiled
-def draw_step(
-    table: Table, state: int, action: int, rng: np.ndarray
-) -> tuple[float, int, bool, bool]:
+def draw_step(table: Table, state: int, action: int, rng: np.ndarray) -> Advance:
     pair = np.uintp(state * table.n_actions + action)
     first, last = table.first[pair], table.first[pair + np.uintp(1)] - 1
     k = np.uintp(pick(rng, table.cumulative, first, last))
-    reward = table.reward[k]
-    if table.noise[k] > 0:
-        reward += table.noise[k] * normal(rng)
-    return reward, np.int64(table.next_state[k]).item(), table.terminated[k], False
+    reward = noisy(table.reward[k], table.noise[k], rng)
+    return reward, reward, np.int64(table.next_state[k]).item(), table.terminated[k], False

@@ -1,40 +1,15 @@
-"""Problems with too many states for a table, stepped many copies at a time."""
+"""Problems with too many states for a table, given by functions that move a vector."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 
 from tdbook._core import checks
 from tdbook._core.jit import compiled
-from tdbook._core.streams import normal
-
-
-class Step(NamedTuple):
-    """What each copy saw. Where an episode ended, `observation` is its last, not a reset's."""
-
-    observation: np.ndarray
-    reward: np.ndarray
-    terminated: np.ndarray
-    truncated: np.ndarray
-    legal: np.ndarray | None = None  # the actions allowed at `observation`, unless all are
-
-
-class Copies(Protocol):
-    """Copies of one problem. Each restarts when its episode ends, at no cost of a step."""
-
-    observation: np.ndarray  # what each copy acts on next
-    legal: np.ndarray | None  # and what it may do there
-    resumable: bool  # whether a checkpoint can keep an episode in progress
-    unlimited: bool  # whether nothing is known to end an episode
-
-    def step(self, actions: np.ndarray) -> Step: ...
-
-    def statistics(self) -> dict[str, np.ndarray]: ...
-
-    def close(self) -> None: ...
+from tdbook.envs.world import Advance, World, new_world, noisy, step_limit
 
 
 @compiled
@@ -74,70 +49,32 @@ class Simulator:
             return np.zeros((*leading, 1, *self.image), np.uint8)
         return np.zeros((*leading, self.state_size), np.float32)
 
-    def open(self, rngs: np.ndarray) -> "SimulatedCopies":
-        """One copy for each random stream."""
-        return SimulatedCopies(self, rngs)
+    def world(self, vectors: np.ndarray, max_steps: int | None = None) -> World:
+        """A world that keeps the state of copy i in `vectors[i]`."""
+        begin, advance = _dynamics(self.start, self.advance)
+        limit = step_limit(self.time_limit, max_steps)
+        largest = np.array([max(1.0, self.noise)])
+        return new_world((vectors, float(self.noise)), begin, advance, limit, largest)
+
+
+Source = tuple[np.ndarray, float]  # the state vectors, and the noise
 
 
 @cache
-def _stepper(start: Any, advance: Any, observe: Any) -> Any:
-    # A closure, since numba takes microseconds to accept a function as an argument.
+def _dynamics(start: Any, move: Any) -> tuple[Any, Any]:
+    """A simulator's functions, in the form that a `World` calls."""
+
     @compiled
-    def step_all(
-        states: np.ndarray,
-        ages: np.ndarray,
-        rngs: np.ndarray,
-        limit: int,
-        noise: float,
-        actions: np.ndarray,
-        seen: np.ndarray,
-        rewards: np.ndarray,
-        ends: np.ndarray,
-        upcoming: np.ndarray,
-    ) -> None:
-        for i in range(len(states)):
-            rewards[i], terminated = advance(states[i], actions[i])
-            if noise > 0:
-                rewards[i] += noise * normal(rngs[i])
-            ages[i] += 1
-            ends[0, i], ends[1, i] = terminated, ages[i] >= limit and not terminated
-            observe(states[i], seen[i])
-            if terminated or ages[i] >= limit:
-                start(states[i], rngs[i])
-                ages[i] = 0
-            observe(states[i], upcoming[i])
+    def begin(source: Source, copy: int, rng: np.ndarray) -> int:
+        vectors, _ = source
+        start(vectors[copy], rng)
+        return copy
 
-    return step_all
+    @compiled
+    def advance(source: Source, state: int, action: int, rng: np.ndarray) -> Advance:
+        vectors, noise = source
+        reward, terminated = move(vectors[np.uintp(state)], action)
+        reward = noisy(reward, noise, rng)
+        return reward, reward, state, terminated, False
 
-
-class SimulatedCopies:
-    STATE = ("states", "ages", "rngs", "observation")  # what a checkpoint keeps
-    legal: np.ndarray | None = None
-    resumable, unlimited = True, False
-
-    def __init__(self, problem: Simulator, rngs: np.ndarray) -> None:
-        self.problem, self.rngs = problem, rngs
-        self.states = np.zeros((len(rngs), problem.state_size))
-        self.ages = np.zeros(len(rngs), np.int64)
-        self.observation = problem.blank(len(rngs))
-        for state, rng, observation in zip(self.states, rngs, self.observation, strict=True):
-            problem.start(state, rng)
-            problem.observe(state, observation)
-        self._step_all = _stepper(problem.start, problem.advance, problem.observe)
-
-    def step(self, actions: np.ndarray) -> Step:
-        seen, upcoming = np.empty_like(self.observation), np.empty_like(self.observation)
-        rewards, ends = np.empty(len(seen)), np.empty((2, len(seen)), bool)
-        limit, noise = self.problem.time_limit, float(self.problem.noise)
-        self._step_all(
-            self.states, self.ages, self.rngs, limit, noise, actions, seen, rewards, ends, upcoming
-        )
-        self.observation = upcoming
-        return Step(seen, rewards, ends[0], ends[1])
-
-    def statistics(self) -> dict[str, np.ndarray]:
-        """No wrapper learns anything."""
-        return {}
-
-    def close(self) -> None:
-        """Nothing is held open."""
+    return begin, advance

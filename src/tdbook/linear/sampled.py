@@ -1,7 +1,7 @@
 """Semi-gradient TD and SARSA from sampled steps, on tile features."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from tdbook.acting import epsilon_greedy
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.policies import Policy
 from tdbook.envs.simulator import Simulator
-from tdbook.envs.world import World
+from tdbook.envs.world import World, reset, step
 from tdbook.linear.tiles import Tiling, activate, semi_gradient_step, tile_coding, value
 from tdbook.tabular.episodes import Episode, FixedPolicy, play, room_for
 from tdbook.tabular.results import Prediction, Runs, divergence_bound
@@ -119,6 +119,7 @@ class TiledAgent(NamedTuple):
     epsilon: float
     gamma: float
     rng: np.ndarray
+    points: np.ndarray  # each state's place in the box
     values: np.ndarray  # of each action, in the state where it last chose one
 
 
@@ -131,34 +132,27 @@ def choose(agent: TiledAgent, active: np.ndarray) -> int:
 
 @compiled
 def sarsa_episode(
-    advance: Any,
-    state: np.ndarray,
-    limit: int,
-    agent: TiledAgent,
-    active: np.ndarray,
-    next_active: np.ndarray,
-) -> float:
-    activate(agent.tiling, state, active)
-    action, total = choose(agent, active), 0.0
-    for _ in range(limit):
-        reward, terminated = advance(state, action)
-        total += reward
+    world: World, agent: TiledAgent, active: np.ndarray, next_active: np.ndarray
+) -> None:
+    state = reset(world, agent.rng)
+    activate(agent.tiling, agent.points[state], active)
+    action, truncated = choose(agent, active), False
+    while not truncated:
+        reward, state, terminated, truncated = step(world, state, action, agent.rng)
         if terminated:
             semi_gradient_step(agent.w[action], active, reward, agent.alpha)
-            break
-        activate(agent.tiling, state, next_active)
+            return
+        activate(agent.tiling, agent.points[state], next_active)
         next_action = choose(agent, next_active)
         target = reward + agent.gamma * agent.values[next_action]
         semi_gradient_step(agent.w[action], active, target, agent.alpha)
         active, next_active, action = next_active, active, next_action
-    return total
 
 
 @allocating
 def _sarsa_runs(
-    start: Any,
-    advance: Any,
-    limit: int,
+    world: World,
+    points: np.ndarray,
     tiling: Tiling,
     plan: tuple[np.ndarray, np.ndarray, float],
     rngs: np.ndarray,
@@ -167,14 +161,14 @@ def _sarsa_runs(
     returns: np.ndarray,
 ) -> None:
     alphas, epsilons, gamma = plan
-    state, values = np.empty(len(tiling.low)), np.empty(weights.shape[1])
+    values = np.empty(weights.shape[1])
     tiles = np.empty((2, len(tiling.shifts)), np.uintp)
     for run, episode in np.ndindex(returns.shape):
         beat(pulse)
-        start(state, rngs[run])
         alpha, epsilon = float(alphas[episode]), float(epsilons[episode])
-        agent = TiledAgent(weights[run], tiling, alpha, epsilon, gamma, rngs[run], values)
-        returns[run, episode] = sarsa_episode(advance, state, limit, agent, tiles[0], tiles[1])
+        agent = TiledAgent(weights[run], tiling, alpha, epsilon, gamma, rngs[run], points, values)
+        sarsa_episode(world, agent, tiles[0], tiles[1])
+        returns[run, episode] = world.total[0]
 
 
 @checks.formerly(problem="env")
@@ -201,8 +195,8 @@ def tiled_sarsa(
     def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
         weights = np.zeros((len(rngs), env.n_actions, tiling.size))
         returns = np.empty((len(rngs), episodes))
-        task = (env.start, env.advance, env.time_limit, tiling)
-        _sarsa_runs(*task, plan, rngs, pulse, weights, returns)
+        points = np.zeros((1, env.state_size))
+        _sarsa_runs(env.world(points), points, tiling, plan, rngs, pulse, weights, returns)
         return returns, weights
 
     returns, weights = over_runs(work, rngs, episodes)

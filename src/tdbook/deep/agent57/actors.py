@@ -12,7 +12,7 @@ from tdbook.deep.agent57.settings import SequenceSettings
 from tdbook.deep.exploration import Exploration, NotFinite
 from tdbook.deep.randomness import draw_actions
 from tdbook.deep.targets import only_legal
-from tdbook.envs.simulator import Step
+from tdbook.envs.copies import Step
 
 
 class Notes(NamedTuple):

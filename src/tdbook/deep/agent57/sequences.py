@@ -17,7 +17,7 @@ from tdbook.deep.experience import Update
 from tdbook.deep.fast import slots as fast
 from tdbook.deep.learner import Learner
 from tdbook.deep.replay import Replay, importance_weights, priorities_of, spare_slots
-from tdbook.envs.simulator import Step
+from tdbook.envs.copies import Step
 
 NOTES = np.dtype([("arm", np.int64), ("chance", np.float32), ("bonus", np.float32)])
 

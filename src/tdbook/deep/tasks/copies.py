@@ -9,12 +9,12 @@ import numpy as np
 from tdbook.deep.tasks import normalizers
 from tdbook.deep.tasks.making import Problem, make_env
 from tdbook.deep.tasks.spaces import Reader, Space
-from tdbook.deep.tasks.tables import TableCopies
+from tdbook.envs.copies import Copies, Step, copies_of
 from tdbook.envs.featured import Featured, table_of
 from tdbook.envs.gym.making import seed_from, time_limit_of
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.policies import legal_actions
-from tdbook.envs.simulator import Copies, Simulator, Step
+from tdbook.envs.simulator import Simulator
 
 Statistics = Mapping[str, np.ndarray] | None
 
@@ -135,10 +135,12 @@ def open_copies(
     Normalizing wrappers begin from `statistics`, if given, and stay there if `frozen`.
     """
     copies: Copies
-    if isinstance(problem, Simulator):
-        copies = problem.open(rngs)
-    elif isinstance(problem, FiniteMDP | Featured) and _keeps_to_legal(problem, space):
-        copies = TableCopies(problem, space.masked, rngs)
+    if (
+        isinstance(problem, Simulator)
+        or isinstance(problem, FiniteMDP | Featured)
+        and _keeps_to_legal(problem, space)
+    ):
+        copies = copies_of(problem, rngs)
     else:
         copies = GymCopies(problem, space, rngs, statistics, frozen)
     return contextlib.closing(FrameStack(copies, space.frames) if space.frames > 1 else copies)

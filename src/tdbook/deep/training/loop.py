@@ -23,7 +23,7 @@ from tdbook.deep.tasks.copies import open_copies
 from tdbook.deep.tasks.making import Problem
 from tdbook.deep.tasks.spaces import Space
 from tdbook.deep.training.checkpoints import Checkpoint, capture, restore
-from tdbook.envs.simulator import Step
+from tdbook.envs.copies import Step
 
 Weights = dict[str, np.ndarray]
 

@@ -16,7 +16,7 @@ from tdbook._core.jit import callback, compiled
 from tdbook.envs.gym import making
 from tdbook.envs.labels import Labels, hashable
 from tdbook.envs.policies import legal_actions
-from tdbook.envs.world import Meet, World, new_world
+from tdbook.envs.world import Advance, Meet, World, new_world
 
 MAX_STATES = 1_000_000
 RESET = FAILED = -1  # in place of an action, and of a state
@@ -78,7 +78,7 @@ class _Failed(Exception):
 
 
 @compiled
-def _begin(line: _Line, rng: np.ndarray) -> int:
+def _begin(line: _Line, copy: int, rng: np.ndarray) -> int:
     state = line.ask(RESET)
     if state == FAILED:
         raise _Failed
@@ -86,16 +86,14 @@ def _begin(line: _Line, rng: np.ndarray) -> int:
 
 
 @compiled
-def _advance(
-    line: _Line, state: int, action: int, rng: np.ndarray
-) -> tuple[float, int, bool, bool]:
+def _advance(line: _Line, state: int, action: int, rng: np.ndarray) -> Advance:
     next_state = line.ask(action)
     if next_state == FAILED:
         raise _Failed
     if not math.isfinite(line.reward[0]):
         raise ValueError("the environment gave a NaN or infinite reward")
     line.largest_reward[0] = max(line.largest_reward[0], abs(line.reward[0]))
-    return line.reward[0], next_state, line.terminated[0], line.truncated[0]
+    return line.reward[0], line.reward[0], next_state, line.terminated[0], line.truncated[0]
 
 
 class _Visit:
