@@ -249,11 +249,6 @@ def test_results_come_tidy_and_draw_in_one_call():
     assert (arrows.U > 0).tolist() == [True, True]
 
 
-def test_the_released_keywords_still_work():
-    by_name = tabular.control(mdp=envs.cliff(), rule=tabular.sarsa, **SHORT)
-    assert np.array_equal(by_name.q, tabular.control(envs.cliff(), tabular.sarsa, **SHORT).q)
-
-
 @pytest.mark.parametrize(
     ("q", "step", "message"),
     [

@@ -1,15 +1,12 @@
 """Argument checks whose errors name the argument."""
 
-import functools
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any, TypeVar
 
 from tdbook._core.optional import optional
 
 psutil = optional("psutil")
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
@@ -63,16 +60,3 @@ def fits_in_memory(what: str, size: float, advice: str) -> None:
             f"{what} would take {size / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free: "
             f"{advice}"
         )
-
-
-def formerly(**names: str) -> Callable[[Function], Function]:
-    """Let arguments still be passed by the keywords that a release documented: old="new"."""
-
-    def decorate(function: Function) -> Any:
-        @functools.wraps(function)
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            return function(*arguments, **{names.get(k, k): v for k, v in keywords.items()})
-
-        return call
-
-    return decorate

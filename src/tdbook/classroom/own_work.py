@@ -21,9 +21,6 @@ def _borrowed(frame: FrameType) -> str | None:
     if code.co_name == "_compile_for_args":  # numba, at the first call of a compiled function
         function = frame.f_locals["self"].py_func
         return function.__name__ if function.__module__.startswith(LEARNERS) else None
-    if code.co_name == "call" and home == "tdbook._core.checks":  # the wrapper of `formerly`
-        function = frame.f_locals["function"]
-        return function.__name__ if function.__module__.startswith(LEARNERS) else None
     model = home.startswith("tdbook.classroom.tasks") and code.co_qualname.isidentifier()
     model = model and not code.co_name.startswith("check_")  # which a decorator may call
     return code.co_name if model or home.startswith(LEARNERS) else None

@@ -171,7 +171,6 @@ def _sarsa_runs(
         returns[run, episode] = world.total[0]
 
 
-@checks.formerly(problem="env")
 def tiled_sarsa(
     env: Simulator,
     *,

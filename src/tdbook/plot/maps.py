@@ -8,7 +8,6 @@ from matplotlib.colors import LinearSegmentedColormap, ListedColormap
 from numpy.typing import ArrayLike
 
 from tdbook import exact
-from tdbook._core.checks import formerly
 from tdbook.envs.grid import MOVES, Gridworld
 from tdbook.plot.marks import remember
 from tdbook.plot.style import GREY, INK, PALE, SKY, styled, subplots
@@ -17,7 +16,6 @@ SHADES = LinearSegmentedColormap.from_list("shades", ["#FFFFFF", SKY, "#2A8FCB"]
 MOST_ANNOTATED = 40  # cells a side: beyond it, letters and arrows would be specks
 
 
-@formerly(world="mdp")
 def board(ax: Axes, mdp: Gridworld) -> None:
     """The empty map: walls dark, cliffs and goals tinted, start and goal lettered."""
     cells = mdp.cells
@@ -39,7 +37,6 @@ def _paint(ax: Axes, values: np.ndarray, **colours: Any) -> Any:
 
 
 @styled()
-@formerly(world="mdp")
 def grid(
     mdp: Gridworld,
     values: ArrayLike,
@@ -74,7 +71,6 @@ def grid(
     return ax
 
 
-@formerly(world="mdp")
 def path(
     ax: Axes, mdp: Gridworld, states: list[int], label: str, offset: float = 0, **style: Any
 ) -> None:

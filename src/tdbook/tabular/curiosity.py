@@ -22,7 +22,7 @@ from tdbook.tabular.schedules import visit
 from tdbook.tabular.tasks import Env
 
 
-class Bandit(NamedTuple):
+class WindowedUCB(NamedTuple):
     betas: np.ndarray  # one for each arm
     optimism: float
     played: np.ndarray  # holds the number of episodes so far
@@ -30,23 +30,23 @@ class Bandit(NamedTuple):
     scores: np.ndarray
 
 
-class Curiosity(NamedTuple):
+class CountBonuses(NamedTuple):
     tries: np.ndarray  # of each state and action
     later_bonuses: np.ndarray
-    bandit: Bandit
+    bandit: WindowedUCB
     episode: Episode
     values: np.ndarray  # room for those that the agent acts on in one state
 
 
 @compiled
-def novelty(curiosity: Curiosity, state: int, action: int) -> float:
+def novelty(curiosity: CountBonuses, state: int, action: int) -> float:
     """The bonus for trying this action now, plus the learned value of the bonuses that follow."""
     bonus = 1 / math.sqrt(1 + curiosity.tries[state, action])
     return bonus + curiosity.later_bonuses[state, action]
 
 
 @compiled
-def learn_backwards(agent: Agent, curiosity: Curiosity, steps: int, terminated: bool) -> None:
+def learn_backwards(agent: Agent, curiosity: CountBonuses, steps: int, terminated: bool) -> None:
     """Q-learning on the rewards and, in a second table, on the bonuses, from the last step back."""
     states, actions, rewards = curiosity.episode
     q, later = agent.q, curiosity.later_bonuses
@@ -64,7 +64,7 @@ def learn_backwards(agent: Agent, curiosity: Curiosity, steps: int, terminated: 
 
 @compiled
 def play_curiously(
-    world: World, agent: Agent, curiosity: Curiosity, beta: float
+    world: World, agent: Agent, curiosity: CountBonuses, beta: float
 ) -> tuple[int, bool]:
     """Record an episode. Gives its length, and whether it terminated."""
     (states, actions, rewards), values = curiosity.episode, curiosity.values
@@ -81,27 +81,26 @@ def play_curiously(
 
 
 @compiled
-def next_arm(bandit: Bandit) -> int:
+def next_arm(bandit: WindowedUCB) -> int:
     recent = bandit.arms[: int(bandit.played[0])]
     return choose_arm(recent, bandit.scores, len(bandit.betas), bandit.optimism)
 
 
 @compiled
-def note_score(bandit: Bandit, arm: int, score: float) -> None:
+def note_score(bandit: WindowedUCB, arm: int, score: float) -> None:
     oldest = int(bandit.played[0]) % len(bandit.arms)
     bandit.arms[oldest], bandit.scores[oldest] = arm, score
     bandit.played[0] += 1
 
 
 @compiled
-def curious_episode(world: World, agent: Agent, curiosity: Curiosity) -> None:
+def curious_episode(world: World, agent: Agent, curiosity: CountBonuses) -> None:
     arm = next_arm(curiosity.bandit)
     steps, terminated = play_curiously(world, agent, curiosity, curiosity.bandit.betas[arm])
     learn_backwards(agent, curiosity, steps, terminated)
     note_score(curiosity.bandit, arm, world.total[0])
 
 
-@checks.formerly(mdp="env")
 def curious_q_learning(
     env: Env,
     *,
@@ -119,9 +118,9 @@ def curious_q_learning(
     checks.count("the number of betas", len(weights))
     window, optimism = checks.count("window", window), checks.number("optimism", optimism, low=0)
 
-    def prepare(space: Workspace) -> Curiosity:
+    def prepare(space: Workspace) -> CountBonuses:
         zeros, n_actions = space.zeros, space.start.shape[1]
-        bandit = Bandit(weights, optimism, zeros(1), zeros(window), zeros(window))
-        return Curiosity(zeros(), zeros(), bandit, space.episode(), zeros(n_actions))
+        bandit = WindowedUCB(weights, optimism, zeros(1), zeros(window), zeros(window))
+        return CountBonuses(zeros(), zeros(), bandit, space.episode(), zeros(n_actions))
 
     return run_control(env, curious_episode, prepare, **settings)

@@ -4,7 +4,6 @@ from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from tdbook._core.checks import formerly
 from tdbook._core.jit import compiled
 from tdbook._core.streams import uniform
 from tdbook.acting import greedy
@@ -46,7 +45,6 @@ def double_episode(world: World, agent: Agent, halves: tuple[Half, Half]) -> Non
         state, over = next_state, terminated or truncated
 
 
-@formerly(mdp="env")
 def double_q_learning(env: Env, **settings: Unpack[ControlSettings]) -> Control:
     """Double Q-learning, acting on the mean of its two tables, which is the `q` returned."""
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tdbook._core.checks import formerly
 from tdbook._core.jit import as_if_compiled, compiled, inlined
 from tdbook._core.streams import pick, streams
 from tdbook.envs.policies import Policy, by_label, probabilities, require_legal, row_of
@@ -84,7 +83,6 @@ def follow(task: Task, policy: FixedPolicy) -> list[Episode]:
     return played
 
 
-@formerly(mdp="env")
 def sample_episodes(
     env: Env,
     policy: Policy = None,

@@ -44,7 +44,6 @@ def _sample(
             returns[run, i] = rewards[t] + gamma * returns[run, i]
 
 
-@checks.formerly(mdp="env")
 def off_policy_returns(
     env: Env,
     target: Policy,

@@ -62,7 +62,7 @@ class Workspace:
             table[state, ~legal] = -np.inf
 
 
-class _Plan(NamedTuple):
+class _ControlPlan(NamedTuple):
     alphas: np.ndarray  # by episode
     alpha_power: float
     epsilons: np.ndarray
@@ -81,7 +81,7 @@ class _Arrays(NamedTuple):
     cleared: tuple[np.ndarray, ...]
 
 
-class _Results(NamedTuple):
+class _ControlResults(NamedTuple):
     returns: np.ndarray
     lengths: np.ndarray
     truncated: np.ndarray
@@ -111,11 +111,11 @@ def _loop_for(n_actions: int) -> Any:
         own: Any,
         seeder: Any,
         world: World,
-        plan: _Plan,
+        plan: _ControlPlan,
         arrays: _Arrays,
         rngs: np.ndarray,
         pulse: Pulse,
-        out: _Results,
+        out: _ControlResults,
     ) -> None:
         assert arrays.q.shape[1] == n_actions  # a known length makes loops over actions quicker
         flat_q, episodes = arrays.tables[0], len(plan.alphas)
@@ -180,7 +180,7 @@ def run_control(
     if gamma == 1 and task.mdp and task.mdp.time_limit is None and max_steps is None:
         task.mdp.require_an_end(probabilities(task.mdp, None))
     start, slots = exact.blank_q(task.problem, initial), snapshot_slots(snapshots, episodes)
-    plan = _Plan(
+    plan = _ControlPlan(
         alphas=alphas.by_episode(episodes),
         alpha_power=alphas.power,
         epsilons=epsilons.by_episode(episodes),
@@ -194,7 +194,7 @@ def run_control(
 
     def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
         curves, space = (len(rngs), episodes), Workspace(start)
-        out = _Results(
+        out = _ControlResults(
             returns=np.full(curves, np.nan),
             lengths=np.zeros(curves, np.int32),
             truncated=np.zeros(curves, bool),
@@ -212,7 +212,7 @@ def run_control(
 
     with globals_kept():
         *arrays, seen = task.over_runs(work)
-    out = _Results(*arrays)
+    out = _ControlResults(*arrays)
     return Control(
         returns=out.returns,
         lengths=out.lengths,

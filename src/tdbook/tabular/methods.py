@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tdbook._core.checks import formerly
 from tdbook._core.rules import compile_rule, seeder_for
 from tdbook.tabular.loop import run_control
 from tdbook.tabular.one_step import one_step_episode
@@ -21,7 +20,6 @@ def _is_whole_method(method: Any) -> bool:
     return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(method).parameters.values())
 
 
-@formerly(mdp="env", rule="method")
 def control(env: Env, method: Callable[..., Any], **settings: Any) -> Control:
     """Learn to act with any control method of this module, or with your own rule.
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from tdbook._core.checks import formerly
 from tdbook._core.jit import compiled
 from tdbook.acting import chance, epsilon_greedy, largest
 from tdbook.envs.world import World, reset, step
@@ -19,19 +18,19 @@ from tdbook.tabular.schedules import visit
 from tdbook.tabular.tasks import Env
 
 
-class Record(NamedTuple):
+class Trajectory(NamedTuple):
     episode: Episode
     chances: np.ndarray  # of each of its actions, when it was taken
     visits: np.ndarray  # on-policy: to each pair, in the part of the episode not yet learned from
     ratio_sums: np.ndarray  # off-policy: for each pair, over all episodes
 
 
-def _record(space: Workspace) -> Record:
-    return Record(space.episode(), np.empty(space.step_limit), space.zeros(), space.zeros())
+def _record(space: Workspace) -> Trajectory:
+    return Trajectory(space.episode(), np.empty(space.step_limit), space.zeros(), space.zeros())
 
 
 @compiled
-def play(world: World, agent: Agent, record: Record) -> tuple[int, bool]:
+def play(world: World, agent: Agent, record: Trajectory) -> tuple[int, bool]:
     """Record an episode. Gives its length, and whether it terminated."""
     states, actions, rewards = record.episode
     states[0] = reset(world, agent.rng)
@@ -47,7 +46,7 @@ def play(world: World, agent: Agent, record: Record) -> tuple[int, bool]:
 
 
 @compiled
-def on_policy_episode(world: World, agent: Agent, record: Record) -> None:
+def on_policy_episode(world: World, agent: Agent, record: Trajectory) -> None:
     steps, terminated = play(world, agent, record)
     states, actions, rewards = record.episode
     for t in range(steps):
@@ -61,14 +60,13 @@ def on_policy_episode(world: World, agent: Agent, record: Record) -> None:
             learn(agent, s, a, g)
 
 
-@formerly(mdp="env")
 def mc_control(env: Env, **settings: Unpack[ControlSettings]) -> Control:
     """On-policy first-visit Monte Carlo control. `alpha=per_visit()` averages the returns."""
     return run_control(env, on_policy_episode, _record, **settings)
 
 
 @compiled
-def off_policy_episode(world: World, agent: Agent, record: Record) -> None:
+def off_policy_episode(world: World, agent: Agent, record: Trajectory) -> None:
     steps, terminated = play(world, agent, record)
     states, actions, rewards = record.episode
     q, ratio = agent.q, 1.0
@@ -83,7 +81,6 @@ def off_policy_episode(world: World, agent: Agent, record: Record) -> None:
             break
 
 
-@formerly(mdp="env")
 def off_policy_mc_control(env: Env, **settings: Any) -> Control:
     """Learn the greedy policy's values from epsilon-greedy play, by weighted importance sampling.
 

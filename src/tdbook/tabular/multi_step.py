@@ -47,7 +47,6 @@ def n_step_episode(world: World, agent: Agent, window: Window) -> None:
             waiting += 1
 
 
-@checks.formerly(mdp="env")
 def n_step_sarsa(env: Env, *, n: int, **settings: Unpack[ControlSettings]) -> Control:
     """SARSA whose target takes n rewards before it bootstraps."""
     n = checks.count("n", n)
@@ -106,7 +105,6 @@ def sarsa_lambda_episode(world: World, agent: Agent, traces: Traces) -> None:
     clear(traces)
 
 
-@checks.formerly(mdp="env")
 def sarsa_lambda(
     env: Env, *, lam: float, trace: str = "replacing", **settings: Unpack[ControlSettings]
 ) -> Control:

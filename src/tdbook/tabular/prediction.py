@@ -21,7 +21,7 @@ from tdbook.tabular.tasks import Env, Task
 from tdbook.tabular.truth import Truth, true_values
 
 
-class _Plan(NamedTuple):
+class _PredictionPlan(NamedTuple):
     policy: np.ndarray  # cumulative
     alphas: np.ndarray  # by episode
     alpha_power: float
@@ -30,7 +30,7 @@ class _Plan(NamedTuple):
     truth: Truth
 
 
-class _Results(NamedTuple):
+class _PredictionResults(NamedTuple):
     errors: np.ndarray
     v: np.ndarray
     history: np.ndarray
@@ -51,12 +51,12 @@ def _learn(
     options: tuple[Any, ...],
     seeder: Any,
     world: World,
-    plan: _Plan,
+    plan: _PredictionPlan,
     room: Episode,
     visits: np.ndarray,
     rngs: np.ndarray,
     pulse: Pulse,
-    out: _Results,
+    out: _PredictionResults,
 ) -> None:
     for run in range(len(rngs)):
         v = out.v[run]
@@ -93,7 +93,6 @@ def _extra_arguments(rule: Callable[..., None], given: dict[str, float]) -> tupl
     return tuple(check.get(name, checks.number)(name, given[name]) for name in wanted)
 
 
-@checks.formerly(mdp="env", rule="method")
 def predict(
     env: Env,
     method: Callable[..., None],
@@ -130,13 +129,13 @@ def predict(
         return batch.learn(task, method, follower, known, gamma, initial, slots)
     schedule = alpha_schedule(alpha)
     alphas = schedule.by_episode(episodes)
-    plan = _Plan(follower.cumulative, alphas, schedule.power, initial, slots, known)
+    plan = _PredictionPlan(follower.cumulative, alphas, schedule.power, initial, slots, known)
     start = np.append(initial * task.problem.live, 0.0)  # the extra state is the terminal one
     example = (start, room_for(1), Rate(1.0, 0.0, start), *arguments)
     rule, seeder = compile_rule(method, example, "(v, episode, alpha, gamma)"), seeder_for(method)
 
     def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
-        out = _Results(
+        out = _PredictionResults(
             errors=np.full((len(rngs), episodes), np.nan),
             v=np.tile(start, (len(rngs), 1)),
             history=np.full((len(rngs), slots.max() + 1, task.n_states), np.nan),
@@ -154,7 +153,6 @@ def predict(
     return Prediction(*arrays, labels=task.problem.labels, seen=seen)
 
 
-@checks.formerly(mdp="env", rule="method")
 def predict_batch(
     env: Env, method: Callable[..., None], policy: Policy = None, *, episodes: int, **settings: Any
 ) -> Prediction:

@@ -44,7 +44,7 @@ class Runs:
             advice = (
                 "try a smaller alpha. If a rule of yours meets illegal actions, skip their -inf"
             )
-            warnings.warn(f"{message}: {advice}", DivergenceWarning, stacklevel=5)
+            warnings.warn(f"{message}: {advice}", DivergenceWarning, stacklevel=4)
 
     def __repr__(self) -> str:
         runs, episodes = getattr(self, next(iter(self.columns.values()))).shape

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tdbook._core.checks import formerly
 from tdbook.envs.policies import Policy
 from tdbook.tabular.episodes import FixedPolicy, follow
 from tdbook.tabular.tasks import Env, Task
@@ -18,7 +17,6 @@ def _labelled(numbers: np.ndarray, labels: Sequence) -> np.ndarray:
     return pd.Series([*labels, None], dtype=object).to_numpy()[numbers]
 
 
-@formerly(mdp="env")
 def collect_log(
     env: Env, policy: Policy = None, *, episodes: int, seed: int = 0, max_steps: int | None = None
 ) -> pd.DataFrame:
