@@ -22,7 +22,7 @@ from numba.core.runtime import rtsys
 
 from tdbook._core.files import write_atomically
 from tdbook._core.fingerprints import content_digest, digest
-from tdbook._core.identity import is_ours, names_in
+from tdbook._core.inspection import is_ours, names_in
 
 _VERSIONS = [sys.version, numba.__version__, np.__version__]
 _SWITCHES = ("BOUNDSCHECK", "OPT")

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from tdbook._core.identity import is_ours, names_in, package_of
+from tdbook._core.inspection import is_ours, names_in, package_of
 from tdbook._core.jit import COMPILING, compiled, guarded, numba, plain
 from tdbook._core.optional import optional
 

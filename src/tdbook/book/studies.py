@@ -3,8 +3,8 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -15,26 +15,25 @@ from tdbook import deep
 from tdbook._core.fingerprints import LIBRARY, digest, file_digest, platform
 from tdbook.book.recording import ledger, slug, trained
 from tdbook.book.sizes import SEED, run_count, step_count
-from tdbook.deep.agents import Recipe
-from tdbook.deep.kinds import KINDS
-from tdbook.deep.settings import BufferSettings
-from tdbook.deep.tasks.making import Problem, describe
-from tdbook.deep.training.many import identity_of, stack_size
+from tdbook.deep.agents import DeepAgent
+from tdbook.deep.settings import BufferSettings, replaced
+from tdbook.deep.storage import AGENTS
+from tdbook.deep.tasks.problems import Problem, describe, name_of
 from tdbook.deep.training.probes import probe_stack
+from tdbook.deep.training.stacks import stack_size
 from tdbook.envs.featured import table_of
 from tdbook.envs.simulator import Simulator
+from tdbook.tuning import Measure, score
 
-Named = Mapping[str, Recipe]
-Measure = Callable[[deep.Agents], np.ndarray]  # a number for each run, where more is better
-
-TUNING_SEED, TUNING_RUNS = 1000, 8
+Named = Mapping[str, DeepAgent]
 LEARNING_RATES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 
 
 def training_sources() -> list[Path]:
     """The library files that can change what an agent learns. A test checks the list."""
     folders = (LIBRARY.glob(f"{folder}/**/*.py") for folder in ("_core", "deep", "envs"))
-    return sorted([LIBRARY / "acting.py", *(path for folder in folders for path in folder)])
+    files = (LIBRARY / f"{name}.py" for name in ("acting", "stats", "tuning"))
+    return sorted([*files, *(path for folder in folders for path in folder)])
 
 
 _CODE = digest([file_digest(path) for path in training_sources()], platform())
@@ -43,7 +42,7 @@ _CODE = digest([file_digest(path) for path in training_sources()], platform())
 def _in_full(env: Problem) -> list[object] | None:
     """All that sets an environment apart, or None if it has code that `_CODE` does not cover."""
     if table_of(env):
-        return [identity_of(env)]
+        return [name_of(env)]
     if type(env) is not Simulator:
         return None
     parts = [getattr(env, field.name) for field in fields(env)]
@@ -55,8 +54,8 @@ def _in_full(env: Problem) -> list[object] | None:
     return [f"{p.__module__}.{p.__qualname__}" if callable(p) else repr(p) for p in parts]
 
 
-def _all_ours(agent: Recipe) -> bool:
-    return type(agent) in KINDS.values() and not (agent.network or callable(agent.loss))
+def _all_ours(agent: DeepAgent) -> bool:
+    return type(agent) in AGENTS.values() and not any(map(callable, agent.as_dict().values()))
 
 
 def _train_or_load(
@@ -69,7 +68,7 @@ def _train_or_load(
     folder = Path(os.environ["TDBOOK_CACHE"])
     folder.mkdir(parents=True, exist_ok=True)
     paths = {
-        a: folder / f"{digest(_CODE, problem, type(a).__name__, asdict(a), options)}.safetensors"
+        a: folder / f"{digest(_CODE, problem, type(a).__name__, a.to_json(), options)}.safetensors"
         for a in agents.values()
     }
     found = {}
@@ -90,22 +89,21 @@ def _tune(name: str, env: Problem, agents: Named, steps: int, measure: Measure) 
     """Each agent's best learning rate on the same grid, on seeds that the book never reports."""
     best = {}
     for label, agent in agents.items():
-        grid = {str(rate): agent.but(learning_rate=rate) for rate in LEARNING_RATES}
-        results = _train_or_load(env, grid, steps, TUNING_RUNS, TUNING_SEED, [])
-        scores = {rate: round(float(measure(runs).mean()), 6) for rate, runs in results.items()}
-        best[label] = float(max(scores, key=scores.__getitem__))
-        print(f"  {label}: {np.round(list(scores.values()), 4)}", flush=True)
+        grid = {"learning_rate": LEARNING_RATES}
+        tuned = deep.tune(env, agent, grid, steps=steps, measure=measure)
+        best[label] = tuned.best["learning_rate"]
+        print(f"  {label}: {tuned.scores.mean(axis=1).round(4)}", flush=True)
     print(f"{name}: rates={list(best.values())}", flush=True)
     return best
 
 
-def _enter_probes(name: str, env: Problem, agent: Recipe, runs: int) -> None:
+def _enter_probes(name: str, env: Problem, agent: DeepAgent, runs: int) -> None:
     """One run in double precision, and a whole stack just as it will be trained."""
     own = env if table_of(env) or isinstance(env, Simulator) and env.image else None
     ledger.probe(name, deep.probe(agent, own))
     size = min(runs, stack_size(describe(env), "cpu"))
     if isinstance(agent, BufferSettings):  # in single precision, rounding can change the draws
-        agent = agent.but(priority_power=0.0)
+        agent = replaced(agent, priority_power=0.0)
     for part, found in probe_stack(agent, own, size, torch.float32)._asdict().items():
         weights = np.linspace(1, 2, found.size)  # unequal, so that swapping two runs shows
         ledger.exact(f"{name}.{part}", np.average(found.ravel(), weights=weights), "stack")
@@ -120,7 +118,7 @@ def study(
     runs: int,
     rates: Sequence[float] | None = None,
     snapshots: Sequence[int] = (),
-    measure: Measure = lambda agents: agents.score,
+    measure: Measure = score,
 ) -> dict[str, deep.Agents]:
     """Train the named agents, and enter each one's probes and its runs' scores in the ledger.
 

@@ -33,6 +33,10 @@ class History:
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
 
+def task_reward(step: Step) -> np.ndarray:
+    return step.reward if step.task_reward is None else step.task_reward
+
+
 def point_steps(steps: int) -> np.ndarray:
     """The step count at each point of a curve."""
     return np.arange(1, POINTS + 1) * steps / POINTS
@@ -88,13 +92,14 @@ class Stopwatch:
         return self.seconds
 
 
-class Recorder:
+class HistoryRecorder:
     """Keeps what a stack's history is made from."""
 
     STATE = (
         *("rewards", "ended", "time", "losses", "dormant", "updates"),
         *("visits", "replays", "stopwatch", "seconds"),
     )
+    GROWING = ("rewards", "ended")
 
     def __init__(self, runs: range, envs: int, steps: int, n_states: int) -> None:
         self.runs, self.envs, self.time = runs, envs, 0
@@ -106,8 +111,10 @@ class Recorder:
         self.stopwatch = Stopwatch()
         self.seconds: list[float] = []
 
-    def add_step(self, step: Step) -> None:
-        self.rewards[self.time] = step.reward
+    def add_step(self, by_run: np.ndarray, step: Step) -> None:
+        if self.visits.size:
+            tally(self.visits, by_run)
+        self.rewards[self.time] = task_reward(step)
         self.ended[self.time] = step.terminated | step.truncated
         self.time += 1
 
@@ -121,6 +128,19 @@ class Recorder:
             self.dormant[:, point] = dormant()
         self.losses[:, point] += losses
         self.updates[point] += 1
+
+    def squeeze(self, share: float) -> None:
+        """Training has been lengthened, and the points so far now span only this share of it."""
+        points = ((np.arange(POINTS) + 0.5) * share).astype(int)
+        merged = points[:, None] == np.arange(POINTS)
+        self.losses = self.losses @ merged
+        dormant = np.full_like(self.dormant, np.nan)
+        dormant[:, points[self.updates > 0]] = self.dormant[:, self.updates > 0]
+        self.dormant = dormant
+        self.updates = self.updates @ merged
+        before = np.arange(len(self.seconds) + 1) * share
+        passed = np.arange(1, self.time * POINTS // len(self.rewards) + 1)
+        self.seconds = np.interp(passed, before, [0, *self.seconds]).tolist()
 
     def drop_unfinished(self) -> None:
         """Keep the rewards of abandoned episodes out of the next ones' returns."""

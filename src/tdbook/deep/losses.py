@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tdbook.deep.settings import LossSettings
+
 SMOOTHING = 0.75  # HL-Gauss's standard deviation, in bin widths
 PADDING = 3  # bins beyond each end of the value range, so that no in-range target is cut off
 
@@ -18,11 +20,15 @@ Distance = Callable[[Tensor, Tensor], Tensor]
 def td_target(
     rewards: Tensor, discounts: Tensor, terminated: Tensor, next_values: Tensor
 ) -> Tensor:
+    """r + discount * v(s'), where all four have the same shape and `next_values` is v(s')."""
     return rewards + discounts * torch.where(terminated, 0.0, next_values)
 
 
 def project(points: Tensor, masses: Tensor, atoms: Tensor) -> Tensor:
-    """Share each point's mass between the two atoms around it (Bellemare et al., 2017)."""
+    """Share each point's mass between the two atoms around it (Bellemare et al., 2017).
+
+    `points` and `masses` are (..., points), `atoms` is (atoms,), and the result is (..., atoms).
+    """
     last = len(atoms) - 1
     place = ((points - atoms[0]) / (atoms[1] - atoms[0])).clamp(0, last)
     below = place.floor().clamp(max=last - 1)
@@ -80,7 +86,7 @@ class Loss(Protocol):
 
     def __call__(self, outputs: Tensor, target: Tensor) -> Tensor: ...
 
-    def surprise(self, outputs: Tensor, target: Tensor) -> Tensor:
+    def error(self, outputs: Tensor, target: Tensor) -> Tensor:
         """What a step's replay priority grows with."""
 
 
@@ -101,7 +107,7 @@ class Regression:
     def __call__(self, outputs: Tensor, target: Tensor) -> Tensor:
         return self.distance(self.values(outputs), target)
 
-    def surprise(self, outputs: Tensor, target: Tensor) -> Tensor:
+    def error(self, outputs: Tensor, target: Tensor) -> Tensor:
         return (target - self.values(outputs)).abs()
 
 
@@ -124,7 +130,7 @@ class HLGauss:
     def __call__(self, outputs: Tensor, target: Tensor) -> Tensor:
         return cross_entropy(hl_gauss(target.clamp(self.low, self.high), self.edges), outputs)
 
-    def surprise(self, outputs: Tensor, target: Tensor) -> Tensor:
+    def error(self, outputs: Tensor, target: Tensor) -> Tensor:
         return (target - self.values(outputs)).abs()
 
 
@@ -148,7 +154,7 @@ class Categorical:
     def __call__(self, outputs: Tensor, target: Tensor) -> Tensor:
         return cross_entropy(target, outputs)
 
-    def surprise(self, outputs: Tensor, target: Tensor) -> Tensor:
+    def error(self, outputs: Tensor, target: Tensor) -> Tensor:
         """The KL divergence, as in Rainbow."""
         entropy = -torch.xlogy(target, target).sum(dim=-1)
         return (cross_entropy(target, outputs) - entropy).clamp(min=0)
@@ -158,4 +164,13 @@ DISTANCES: dict[str, Distance] = {
     "squared": partial(functional.mse_loss, reduction="none"),
     "huber": partial(functional.huber_loss, reduction="none"),
 }
-CLASSIFIERS: dict[str, Callable[..., Loss]] = {"hl_gauss": HLGauss, "c51": Categorical}
+
+
+def make_loss(settings: LossSettings, like: Tensor) -> Loss:
+    if callable(settings.loss):
+        return Regression(for_each_run(settings.loss))
+    if settings.loss in DISTANCES:
+        return Regression(DISTANCES[settings.loss])
+    assert settings.value_range
+    classifier = HLGauss if settings.loss == "hl_gauss" else Categorical
+    return classifier(*settings.value_range, settings.atoms, like)

@@ -5,7 +5,7 @@ import torch
 
 from tdbook._core.streams import streams, uniforms
 
-WEIGHTS, NOISE, ACTIONS, SAMPLES, ENVIRONMENT, EVALUATION = range(6)
+WEIGHTS, NOISE, ACTIONS, SAMPLES, ENVIRONMENT, EVALUATION, TEST_ACTIONS = range(7)
 
 
 def streams_of(seed: int, runs: range, purpose: int, each: int = 1) -> np.ndarray:

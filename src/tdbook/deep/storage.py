@@ -11,32 +11,40 @@ import safetensors.numpy
 
 from tdbook import envs
 from tdbook._core.files import write_atomically
-from tdbook.deep.agents import Recipe
+from tdbook.deep import upgrades
+from tdbook.deep.agent57.agent import Agent57
+from tdbook.deep.agents import DeepAgent
+from tdbook.deep.bbf.agent import BBF
+from tdbook.deep.dqn import DQN
 from tdbook.deep.history import History
-from tdbook.deep.kinds import KINDS
-from tdbook.deep.tasks.making import Problem
+from tdbook.deep.meme.agent import MEME
+from tdbook.deep.optimizers import Optimizer
+from tdbook.deep.pqn import PQN
+from tdbook.deep.settings import build
+from tdbook.deep.tasks.problems import Problem
 from tdbook.deep.tasks.spaces import Space
 from tdbook.envs.simulator import Simulator
 
-FORMAT = 2
+FORMAT = 3
+AGENTS: dict[str, type[DeepAgent]] = {a.__name__: a for a in (DQN, PQN, Agent57, MEME, BBF)}
 _SIMULATORS = {
     "cartpole": envs.cartpole(),
     "mountain_car": envs.mountain_car(),
     "catch": envs.catch(),
 }
-_RENAMED_SINCE_FORMAT_1 = {"standardize.moments": "standardize._extra_state"}
 
 
 @dataclass(repr=False)
 class Saved:
     env: Problem | None
     space: Space
-    settings: Recipe
+    settings: DeepAgent
     steps: int
     seed: int
     updates: int
     history: History
     weights: dict[int, dict[str, np.ndarray]]  # by the step at which they were kept
+    earlier_steps: int = 0  # of the training that this one went on from
 
 
 def _is_built_in(env: Problem | None) -> bool:
@@ -48,13 +56,15 @@ def _is_built_in(env: Problem | None) -> bool:
 
 def write(saved: Saved, path: Path) -> None:
     env: Any = saved.env
-    kind = next(kind.__name__ for kind in type(saved.settings).mro() if kind in KINDS.values())
+    kind = type(saved.settings)
     header = {
         "format": FORMAT,
-        "kind": kind,
+        "kind": kind.__name__,
+        "subclass": kind not in AGENTS.values(),
         "settings": saved.settings.to_json(),
         "space": asdict(saved.space),
         "counts": [saved.steps, saved.seed, saved.updates],
+        "earlier_steps": saved.earlier_steps,
         "gymnasium": env if isinstance(env, str) else None,
         "simulator": [env.name, env.time_limit] if _is_built_in(env) else None,
         "noise": env.noise if _is_built_in(env) else 0.0,
@@ -69,52 +79,72 @@ def write(saved: Saved, path: Path) -> None:
 def _saved_env(header: dict) -> Problem | None:
     if header["simulator"] and header["simulator"][0] in _SIMULATORS:
         name, time_limit = header["simulator"]
-        return replace(_SIMULATORS[name], time_limit=time_limit, noise=header.get("noise", 0.0))
+        return replace(_SIMULATORS[name], time_limit=time_limit, noise=header["noise"])
     # An id with a colon names a module to import, which a file should not get to choose.
     return None if ":" in (header["gymnasium"] or "") else header["gymnasium"]
 
 
 def _unsaved_loss(*_: Any) -> NoReturn:
-    raise ValueError("a file cannot hold your loss function: train with settings.but(loss=...)")
+    raise ValueError("a file cannot hold your loss function: pass it to deep.load as loss=")
 
 
-def _settings(header: dict, path: Path, network: Any) -> Recipe:
-    kind = KINDS[header["kind"]]
-    given = {f.name: header["settings"].get(f.name, f.default) for f in fields(kind)}
-    if given["experts"] and "slots" not in header["settings"]:  # format 1 had one for each expert
-        given["slots"] = 1
-    if given["network"] and network is None:
+def _class_of(header: dict, path: Path, kind: Any) -> type[DeepAgent]:
+    name = header["kind"]
+    if kind is None and not header["subclass"]:
+        return AGENTS[name]
+    if not (isinstance(kind, type) and issubclass(kind, DeepAgent) and kind.__name__ == name):
         raise ValueError(
-            f"the agents in {path} have their own network, {given['network']['function']}, and a "
-            "file holds no code: pass it as network="
+            f"the agents in {path} are of the class {name}, and a file holds no code: "
+            f"pass kind={name}"
         )
-    loss = given["loss"] if isinstance(given["loss"], str) else _unsaved_loss
-    return kind(**given | {"network": network, "loss": loss})
+    return kind
 
 
-def read(path: Path, network: Any) -> Saved:
+def _settings(header: dict, path: Path, kind: Any, functions: dict[str, Any]) -> DeepAgent:
+    kind = _class_of(header, path, kind)
+    saved = header["settings"]
+    values = {field.name: saved[field.name] for field in fields(kind) if field.name in saved}
+    values = {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
+    values["optimizer"] = Optimizer(**saved["optimizer"])
+    coded = {k: v["function"] for k, v in values.items() if isinstance(v, dict) and "function" in v}
+    given = {name: function for name, function in functions.items() if function is not None}
+    if spare := given.keys() - coded.keys():
+        raise ValueError(f"the agents in {path} have no {min(spare)} of their own: leave it out")
+    for name, function in coded.items():
+        if name not in given and name != "loss":
+            raise ValueError(
+                f"the agents in {path} have their own {name}, {function}, and a file holds no "
+                f"code: pass it as {name}="
+            )
+        values[name] = given.get(name, _unsaved_loss)
+    return build(kind, values)
+
+
+def read(path: Path, kind: Any, functions: dict[str, Any]) -> Saved:
     try:
         with safetensors.safe_open(path, "np") as file:
             header = json.loads((file.metadata() or {})["tdbook"])
-            groups: dict[str, dict] = {}
-            for key in file.keys():  # noqa: SIM118 (not a dict)
-                group, name = key.split("/")
-                name = _RENAMED_SINCE_FORMAT_1.get(name, name)
-                groups.setdefault(group, {})[name] = file.get_tensor(key)
+            arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (not a dict)
+        header, arrays = upgrades.saved_agents(header, arrays)
     except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise ValueError(f"{path} is damaged, or does not hold saved agents ({error})") from None
     if header["format"] > FORMAT:
         raise ValueError(
             f"{path} has format {header['format']}, from a newer tdbook: upgrade to open it"
         )
+    groups: dict[str, dict] = {}
+    for key, array in arrays.items():
+        group, name = key.split("/")
+        groups.setdefault(group, {})[name] = array
     steps, seed, updates = header["counts"]
     return Saved(
         env=_saved_env(header),
         space=Space(**{**header["space"], "shape": tuple(header["space"]["shape"])}),
-        settings=_settings(header, path, network),
+        settings=_settings(header, path, kind, functions),
         steps=steps,
         seed=seed,
         updates=updates,
         history=History(**groups.pop("history")),
         weights={int(step): groups[step] for step in sorted(groups, key=int)},
+        earlier_steps=header["earlier_steps"],
     )

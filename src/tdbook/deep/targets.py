@@ -1,37 +1,14 @@
 """What a network is trained toward. Tensors are (runs, batch) unless a docstring says otherwise."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from tdbook.deep.losses import Loss
+from tdbook._core.jit import allocating
 from tdbook.deep.networks.base import Network
-from tdbook.deep.randomness import Noise
-
-
-class Transitions(NamedTuple):
-    """Steps whose targets are still to be worked out."""
-
-    observations: Tensor
-    actions: Tensor
-    rewards: Tensor  # summed and discounted over up to n steps
-    discounts: Tensor  # gamma to the power of those steps
-    terminated: Tensor
-    next_observations: Tensor
-    weights: Tensor | None = None  # to correct for prioritized sampling
-    next_legal: Tensor | None = None
-    future: Any = None  # for an agent that also learns to predict the steps that follow
-
-
-class Examples(NamedTuple):
-    """Steps that come with their targets."""
-
-    observations: Tensor
-    actions: Tensor
-    targets: Tensor
-    weights: Tensor | None = None
 
 
 def only_legal(values: Tensor, legal: Tensor | None) -> Tensor:
@@ -44,6 +21,39 @@ def of_action(outputs: Tensor, actions: Tensor) -> Tensor:
     return outputs.gather(2, index).squeeze(2)
 
 
+def is_greedy(values: Tensor, actions: Tensor) -> Tensor:
+    """Whether each action is among the best of its values, which have actions on a last axis."""
+    return values.gather(-1, actions[..., None]).squeeze(-1) >= values.amax(dim=-1)
+
+
+@allocating
+def n_step_return(
+    rewards: np.ndarray, counted: np.ndarray, terminated: np.ndarray, gamma: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The first part of r[0] + gamma r[1] + ... + gamma^m Q(s[m]), from (n, runs, batch) arrays.
+
+    m is the number of steps before the first that is not `counted`. Gives the discounted sum of
+    their rewards, gamma^m, whether the last of them terminated, and m.
+    """
+    n, runs, batch = rewards.shape
+    totals = np.empty((runs, batch), np.float32)
+    discounts = np.empty((runs, batch), np.float32)
+    ended = np.empty((runs, batch), np.bool_)
+    lengths = np.empty((runs, batch), np.int64)
+    for run in range(runs):
+        for b in range(batch):
+            total, discount, m = 0.0, 1.0, 0
+            while m < n and counted[m, run, b]:
+                total += discount * rewards[m, run, b]
+                discount *= gamma
+                m += 1
+            totals[run, b] = total
+            discounts[run, b] = discount
+            ended[run, b] = terminated[m - 1, run, b]
+            lengths[run, b] = m
+    return totals, discounts, ended, lengths
+
+
 def lambda_returns(
     rewards: Tensor,
     terminated: Tensor,
@@ -52,7 +62,10 @@ def lambda_returns(
     gamma: float,
     lam: float,
 ) -> Tensor:
-    """Peng's Q(lambda) targets along the first axis. next_values[t] is max Q after step t."""
+    """Peng's Q(lambda) targets. Each tensor is (time, ...): next_values[t] is max Q after step t.
+
+    To cut a trace as Watkins does, mark the step before an exploring action as `truncated`.
+    """
     returns, following = torch.empty_like(rewards), next_values[-1]
     for t in reversed(range(len(rewards))):
         blend = (1 - lam) * next_values[t] + lam * following
@@ -61,28 +74,15 @@ def lambda_returns(
     return returns
 
 
-class Target:
-    """The targets that a batch of `Examples` brings. Other kinds override these methods."""
-
-    STATE: tuple[str, ...] = ()
-
-    def __call__(self, batch: Any) -> Tensor:
-        return batch.targets
-
-    def after_step(self, step: int) -> None:
-        """Called after each step of the environment, and the updates that followed it."""
-
-    def refresh(self) -> None:
-        """Catch up with the network that is being trained."""
-
-
-class Lagging(Target):
-    """Keeps a target network, which is a copy of the online one made every so many steps."""
+class TargetNetwork:
+    """A copy of the online network, made every so many steps. With None, that network itself."""
 
     STATE = ("network", "copies")
 
     def __init__(self, online: Network, every: int | None) -> None:
-        self.online, self.every, self.copies = online, every, 0
+        self.online = online
+        self.every = every
+        self.copies = 0
         self.network: Any = copy.deepcopy(online) if every else online
 
     def after_step(self, step: int) -> None:
@@ -92,23 +92,3 @@ class Lagging(Target):
 
     def refresh(self) -> None:
         self.network.load_state_dict(self.online.state_dict())
-
-
-class Bootstrap(Lagging):
-    """The reward, plus the best next action's value by a target network."""
-
-    def __init__(
-        self, online: Network, loss: Loss, noise: Noise | None, every: int | None, double: bool
-    ) -> None:
-        super().__init__(online, every)
-        self.loss, self.noise, self.double = loss, noise, double and bool(every)
-
-    @torch.no_grad()
-    def __call__(self, batch: Transitions) -> Tensor:
-        following = self.network.forward(batch.next_observations, self.noise)
-        chooser = following
-        if self.double:
-            chooser = self.online.forward(batch.next_observations, self.noise)
-        choice = only_legal(self.loss.values(chooser), batch.next_legal).max(dim=2).indices
-        best = of_action(following, choice)
-        return self.loss.target(batch.rewards, batch.discounts, batch.terminated, best)

@@ -13,7 +13,7 @@ LONGEST = 900  # steps: a minute of Atari
 
 def record(agents: deep.Agents) -> np.ndarray:
     """The start of the first run's first episode, as (steps, rows, columns) of bytes."""
-    seen = agents.watch(run=0)[:LONGEST]
+    seen = agents.watch(run=0, epsilon=0)[:LONGEST]
     if agents.space.frames > 1:
         return seen[:, -1].astype(np.uint8)
     kinds = np.arange(1, seen.shape[-1] + 1)  # a channel for each kind of object, as in MinAtar

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from tdbook.book.long.curves import LOOKS, Curves, episodes_at
-from tdbook.deep.tasks.making import describe, make_env, with_frames
+from tdbook.deep.tasks.problems import describe, make_env, with_frames
 
 
 def _greedy_score(model: Any, env: gym.Env, episodes: int) -> float:

@@ -15,13 +15,12 @@ from tdbook._core.fingerprints import digest
 from tdbook.book.long import films
 from tdbook.book.long.curves import LOOKS, Curves, episodes_at
 from tdbook.book.long.peer import StableBaselines
-from tdbook.deep.agents import Recipe
+from tdbook.deep.agents import DeepAgent
 from tdbook.deep.history import POINTS
-from tdbook.deep.tasks.making import Ours, describe
-from tdbook.deep.training.many import identity_of
+from tdbook.deep.tasks.problems import BuiltIn, describe, name_of
 from tdbook.deep.training.probes import probe_stack
 
-_PROBED: dict[tuple[Recipe, str], list[float]] = {}  # since seeds share a probe
+_PROBED: dict[tuple[DeepAgent, str], list[float]] = {}  # since seeds share a probe
 
 
 class Speckles(gym.Env):
@@ -47,8 +46,8 @@ class Speckles(gym.Env):
 
 @dataclass(frozen=True)
 class Piece:
-    env: str | Ours
-    agent: Recipe | StableBaselines
+    env: str | BuiltIn
+    agent: DeepAgent | StableBaselines
     steps: int
     seed: int
     runs: int
@@ -59,10 +58,10 @@ class Piece:
     def request(self) -> dict[str, Any]:
         """All that was asked for."""
         sizes = {"seed": self.seed, "runs": self.runs, "episodes": self.episodes}
-        if isinstance(self.agent, Recipe):  # the peer goes by the clock
+        if isinstance(self.agent, DeepAgent):  # the peer goes by the clock
             sizes["steps"] = self.steps
         agent = {"agent": type(self.agent).__name__, "settings": self.agent.to_json()}
-        return {"env": identity_of(self.env), **sizes, **agent}
+        return {"env": name_of(self.env), **sizes, **agent}
 
     def screen(self) -> dict[str, Any] | None:
         """What a stand-in must know, if the task is a game, which may need a package of its own."""
@@ -74,9 +73,9 @@ class Piece:
 
     def probe(self, screen: dict[str, Any] | None) -> list[float]:
         """Numbers that move if any rule of the agent does, its way of exploring included."""
-        if not isinstance(self.agent, Recipe):
+        if not isinstance(self.agent, DeepAgent):
             return []
-        key = self.agent, json.dumps(screen) if screen else identity_of(self.env)
+        key = self.agent, json.dumps(screen or name_of(self.env))
         if key not in _PROBED:
             env = self.env if screen is None else lambda: Speckles(**screen)
             found = probe_stack(self.agent, env, 1, torch.float64, at_random=False)
@@ -96,9 +95,9 @@ class Piece:
         # So that training under other settings or rules is never taken up again.
         folder = self.checkpoint / digest(self.request(), [f"{x:.6g}" for x in probe])
         saving: dict[str, Any] = {"checkpoint": folder, "checkpoint_every": looks[0]}
-        agents = deep.train(self.env, self.agent, snapshots=looks, **sizes, **saving)
+        agents = deep.train(self.env, self.agent, snapshots=looks, resume=True, **sizes, **saving)
         scores = [
-            agents.at(step).evaluate(episodes_at(look, self.episodes)).mean(axis=1)
+            agents.at(step).evaluate(episodes_at(look, self.episodes), epsilon=0).mean(axis=1)
             for look, step in enumerate(looks)
         ]
         seconds = agents.history.seconds[:, POINTS // LOOKS - 1 :: POINTS // LOOKS]

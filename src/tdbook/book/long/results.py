@@ -12,6 +12,8 @@ from tdbook._core.files import read_text, write_atomically
 from tdbook._core.fingerprints import LIBRARY, package_version
 from tdbook.book.long.curves import Curves
 from tdbook.book.long.pieces import Piece
+from tdbook.deep import upgrades
+from tdbook.deep.agents import DeepAgent
 
 FORMAT = 1
 PACKAGES = ("torch", "gymnasium", "ale-py", "minatar", "stable-baselines3")
@@ -58,7 +60,8 @@ def read(path: Path) -> Result:
         result = json.loads(read_text(path))
         newer = result["format"] > FORMAT
         if not newer:
-            _ = result["request"]["settings"], result["made"]["commit"], result["made"]["processor"]
+            result["request"]["settings"] = upgrades.settings(result["request"]["settings"])
+            _ = result["made"]["commit"], result["made"]["processor"]
             if not np.isfinite(curves_of(result)).all():
                 raise ValueError("a curve lacks a number")
     except (ValueError, KeyError, TypeError) as error:
@@ -78,9 +81,11 @@ def why_outdated(piece: Piece, result: Result) -> str:
     """Empty if running the piece again would follow the same settings and rules."""
     old, new = dict(result["request"]), json.loads(json.dumps(piece.request()))
     old_settings, new_settings = old.pop("settings"), new.pop("settings")
-    for name, value in new_settings.items():  # one that was added since must be at its default
-        default = json.loads(json.dumps(getattr(type(piece.agent), name, None)))
-        old[name], new[name] = old_settings.get(name, default), value
+    unused = piece.agent.unused() if isinstance(piece.agent, DeepAgent) else {}
+    for name in sorted(new_settings.keys() - unused.keys()):
+        default = getattr(type(piece.agent), name, None)  # for one that was added since
+        old[name] = old_settings[name] if name in old_settings else json.loads(json.dumps(default))
+        new[name] = new_settings[name]
     if changed := [name for name in new if old.get(name) != new[name]]:
         return "; ".join(f"{name} was {old.get(name)}, and is now {new[name]}" for name in changed)
     was, now = result.get("probe", []), piece.probe(result.get("screen"))

@@ -14,9 +14,9 @@ from tdbook.book.long.curves import Curves
 from tdbook.book.long.peer import StableBaselines
 from tdbook.book.long.pieces import Piece
 from tdbook.book.recording import ledger, slug
-from tdbook.book.studies import TUNING_SEED
-from tdbook.deep.agents import Recipe
-from tdbook.deep.tasks.making import Ours
+from tdbook.deep.agents import DeepAgent
+from tdbook.deep.tasks.problems import BuiltIn
+from tdbook.tuning import TUNING_SEED
 
 _READ: dict[Path, results.Result] = {}
 
@@ -74,8 +74,8 @@ def _read(name: str, path: Path, piece: Piece) -> Curves:
 
 def stored_study(
     name: str,
-    tasks: Mapping[str, str | Ours],
-    agents: Mapping[str, Recipe | StableBaselines],
+    tasks: Mapping[str, str | BuiltIn],
+    agents: Mapping[str, DeepAgent | StableBaselines],
     *,
     steps: int,
     runs: int,
@@ -97,7 +97,7 @@ def stored_study(
             for seed in seeds:
                 paths[label, task, seed] = path = _path(name, task, label, seed)
                 scratch = _book() / "_build" / "long" / f"{name}.{path.stem}"
-                keeps = filmed and seed == seeds[-1] and isinstance(agent, Recipe)
+                keeps = filmed and seed == seeds[-1] and isinstance(agent, DeepAgent)
                 film = path.with_suffix(".npz") if keeps else None
                 pieces[path] = Piece(env, agent, steps, seed, runs, episodes, scratch, film)
     if len(pieces) < len(paths):
@@ -116,12 +116,12 @@ def stored_study(
 
 def at_best_rates(
     name: str,
-    task: Mapping[str, str | Ours],
-    agents: Mapping[str, Recipe],
+    task: Mapping[str, str | BuiltIn],
+    agents: Mapping[str, DeepAgent],
     rates: Sequence[float],
     *,
     steps: int,
-) -> dict[str, Recipe]:
+) -> dict[str, DeepAgent]:
     """Each agent at the learning rate that ends best in a stored trial of two runs.
 
     The trial's seed is 1000, which results should avoid. Several tasks' scores are averaged.

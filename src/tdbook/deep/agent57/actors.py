@@ -15,7 +15,7 @@ from tdbook.deep.targets import only_legal
 from tdbook.envs.copies import Step
 
 
-class Notes(NamedTuple):
+class ActorOutput(NamedTuple):
     """What replay must know of the latest step, for each copy."""
 
     memory: np.ndarray  # before it
@@ -31,30 +31,29 @@ def ladder(epsilon: float, envs: int) -> np.ndarray:
 
 
 class Actors(Exploration):
-    STATE = ("rngs", "memory", "previous", "bandit", "curiosity", "sizes")
+    STATE = ("rngs", "memory", "previous", "bandit", "curiosity")
 
     def __init__(self, settings: SequenceSettings, learner: Any, rngs: np.ndarray) -> None:
-        self.settings, self.learner, self.family, self.rngs = (
-            settings,
-            learner,
-            learner.network,
-            rngs,
-        )
-        self.shape = runs, envs = len(rngs) // settings.envs, settings.envs
-        self.memory, novelty = self.family.blank_memory(runs, envs), self.family.novelty
+        runs = len(rngs) // settings.envs
+        envs = settings.envs
+        self.settings = settings
+        self.learner = learner
+        self.family = family = learner.network
+        self.rngs = rngs
+        self.shape = runs, envs
+        self.memory = family.blank_memory(runs, envs)
         self.previous = np.full(len(rngs), -1)
-        self.curiosity = novelty and Curiosity(novelty, self.family, runs, envs)
+        self.curiosity = family.novelty and Curiosity(family.novelty, family, runs, envs)
         self.bandit = Bandit(runs, envs, len(settings.betas), settings.window, settings.arm_epsilon)
-        self.sizes = np.zeros((2, runs))  # how many rewards were not 0, and their total size
-        self.values = lambda by_run: self._consider(by_run)[0].cpu().numpy()
+        self.values = lambda by_run: self._forward(by_run)[0].cpu().numpy()
 
-    def _consider(self, by_run: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+    def _forward(self, by_run: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
         seen = self.learner.tensor(by_run)
         return self.family.step(seen, self.previous, self.bandit.arms, self.memory)
 
     def act(self, by_run: np.ndarray, legal: np.ndarray | None, progress: float) -> np.ndarray:
         earlier = self.memory.flatten(0, 1).cpu().numpy()
-        _, preferences, self.memory = self._consider(by_run)
+        _, preferences, self.memory = self._forward(by_run)
         if not np.isfinite(totals := preferences.sum(dim=(1, 2)).cpu().numpy()).all():
             raise NotFinite("Q", totals)
         allowed = None if legal is None else torch.from_numpy(legal).view(preferences.shape)
@@ -65,16 +64,15 @@ class Actors(Exploration):
         chances = policy.flatten(0, 1).numpy()
         actions = draw_actions(chances, self.rngs)
         chance = chances[np.arange(len(actions)), actions]
-        self.notes = Notes(earlier, legal, self.bandit.arms.copy(), chance, np.zeros(len(actions)))
+        bonus = np.zeros(len(actions))  # until the step has been seen
+        self.latest = ActorOutput(earlier, legal, self.bandit.arms.copy(), chance, bonus)
         self.previous = actions
         return actions
 
     def observe(self, step: Step) -> None:
         if self.curiosity:
             seen = step.observation.reshape(*self.shape, *step.observation.shape[1:])
-            self.notes.bonus[:] = self.curiosity.rewards(self.learner.tensor(seen)).ravel()
-        if self.settings.scale_rewards and step.reward.any():
-            self._measure(step.reward.reshape(self.shape))
+            self.latest.bonus[:] = self.curiosity.rewards(self.learner.tensor(seen)).ravel()
         ended = step.terminated | step.truncated
         self.bandit.observe(step.reward, ended, self.rngs)
         if ended.any():
@@ -82,14 +80,6 @@ class Actors(Exploration):
             self.family.shares.copy_(shares.float())
             self.family.favourite.copy_(best)
             self._forget(ended)
-
-    def _measure(self, rewards: np.ndarray) -> None:
-        if self.settings.clip_rewards:
-            rewards = rewards.clip(-1, 1)
-        self.sizes += np.sum([rewards != 0, np.abs(rewards)], axis=2)
-        count, total = self.sizes
-        unit = np.divide(total, count, out=np.ones_like(total), where=count > 0)
-        self.family.unit.copy_(torch.from_numpy(unit).float()[:, None, None])
 
     def interrupt(self) -> None:
         self.bandit.totals[:] = 0

@@ -5,20 +5,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tdbook.deep.agent57.networks import Family, TwoValues
+from tdbook.deep.agent57.networks import Agent57Network, PolicyFamily
 from tdbook.deep.agent57.recurrent import Inputs
 from tdbook.deep.agent57.returns import nearly_greedy, rescale, retrace, taken, unscale
 from tdbook.deep.agent57.sequences import SequenceBatch, Sequences
 from tdbook.deep.agent57.settings import SequenceSettings
 from tdbook.deep.learner import Learner
-from tdbook.deep.targets import Lagging, only_legal
+from tdbook.deep.targets import TargetNetwork, only_legal
 
 TARGET_EPSILON = 0.01
 WORST_STEP = 0.9  # its share of a sequence's priority; the rest is the mean step's
 NOVELTY_STEPS = 5  # of each sequence, that train the networks for novelty
 
 
-def sequence_surprise(errors: Tensor, real: Tensor) -> Tensor:
+def sequence_error(errors: Tensor, real: Tensor) -> Tensor:
+    """From each step's error and whether it is real, (time, runs, batch), to (runs, batch)."""
     sizes = errors.abs() * real
     mean = sizes.sum(dim=0) / real.sum(dim=0).clamp(min=1)
     return WORST_STEP * sizes.amax(dim=0) + (1 - WORST_STEP) * mean
@@ -29,14 +30,16 @@ def _mapped(function: Any, sequences: Sequences) -> Sequences:
 
 
 class SequenceLearner(Learner):
+    STATE: tuple[str, ...] = (*Learner.STATE, "target")
     network: Any
-    target: Lagging
+    settings: SequenceSettings
 
-    def __init__(self, network: Family, settings: SequenceSettings) -> None:
-        unused: Any = None  # a `Loss` is for single steps
-        target = Lagging(network, settings.target_every)
-        super().__init__(network, unused, target, None, settings.clip_norm)
-        self.settings = settings
+    def __init__(self, network: PolicyFamily, settings: SequenceSettings) -> None:
+        super().__init__(network, settings)
+        self.target = TargetNetwork(network, settings.target_every)
+
+    def after_step(self, step: int) -> None:
+        self.target.after_step(step)
 
     def step_losses(self, online: Tensor, older: Tensor, steps: Sequences) -> tuple[Tensor, Tensor]:
         """Each step's loss and error, from the outputs of the online and target networks."""
@@ -53,9 +56,9 @@ class SequenceLearner(Learner):
         total = (batch.weights * (losses * real).mean(dim=0)).mean(dim=1)
         if self.network.novelty:
             total = total + self._novelty_losses(batch.sequences)
-        return total, sequence_surprise(errors, real)
+        return total, sequence_error(errors, real)
 
-    def _unroll(self, network: Family, batch: SequenceBatch) -> Tensor:
+    def _unroll(self, network: PolicyFamily, batch: SequenceBatch) -> Tensor:
         inputs = batch.sequences.seen, batch.sequences.previous, batch.sequences.arms
         memory, burn_in = batch.memory, self.settings.burn_in
         if burn_in:
@@ -68,13 +71,12 @@ class SequenceLearner(Learner):
         last = _mapped(lambda part: part[:, -NOVELTY_STEPS - 1 :], sequences)
         before, after = last.seen[:, :-1].flatten(1, 2), last.seen[:, 1:].flatten(1, 2)
         actions, real = last.actions[:, :-1].flatten(1), last.real[:, :-1].flatten(1)
-        return (self.network.novelty.losses(before, actions, after, self.network) * real).mean(
-            dim=1
-        )
+        losses = self.network.novelty.losses(before, actions, after, self.network)
+        return (losses * real).mean(dim=1)
 
 
-class Retracing(SequenceLearner):
-    network: TwoValues
+class RetraceLearner(SequenceLearner):
+    network: Agent57Network
 
     def step_losses(self, online: Tensor, older: Tensor, steps: Sequences) -> tuple[Tensor, Tensor]:
         """Both kinds of value are trained for one policy, which is greedy for their mixture."""

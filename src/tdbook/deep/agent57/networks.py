@@ -8,13 +8,13 @@ from tdbook.deep.agent57.novelty import NoveltyNetworks
 from tdbook.deep.agent57.recurrent import Core, Head, Inputs
 from tdbook.deep.agent57.returns import unscale
 from tdbook.deep.agent57.settings import SequenceSettings
-from tdbook.deep.judges import Opinion
 from tdbook.deep.networks.base import Network
+from tdbook.deep.policies import PolicyOutput
 from tdbook.deep.randomness import Draws
 from tdbook.deep.tasks.spaces import Space
 
 
-class Family(Network):
+class PolicyFamily(Network):
     """A memory is (runs, batch, memory_size)."""
 
     betas: Tensor
@@ -30,7 +30,7 @@ class Family(Network):
             self.register_buffer(name, torch.tensor(getattr(settings, name)), persistent=False)
         self.register_buffer("favourite", torch.zeros(len(draws), dtype=torch.int64))
         self.register_buffer("shares", torch.zeros(len(draws), len(settings.betas)))
-        self.register_buffer("unit", torch.ones(len(draws), 1, 1))
+        self.unit = torch.ones(len(draws), 1, 1)  # which stays 1 unless rewards are scaled
         self.novelty = NoveltyNetworks(draws, settings, self) if any(settings.betas) else None
 
     def unroll(self, inputs: Inputs, memory: Tensor) -> tuple[Tensor, Tensor]:
@@ -56,7 +56,7 @@ class Family(Network):
         return values[:, 0] * self.unit, preferences[:, 0], memory
 
 
-class TwoValues(Family):
+class Agent57Network(PolicyFamily):
     """One network for the real rewards, and one for the intrinsic. Both are told the arm."""
 
     def __init__(self, draws: Draws, settings: SequenceSettings, space: Space) -> None:
@@ -87,14 +87,14 @@ class TwoValues(Family):
         return values[..., 0, :], (self.mixture(arms)[..., None] * values).sum(dim=-2)
 
 
-class BestArm:
-    """A trained family's judge."""
+class BestArmPolicy:
+    """A trained family plays the arm whose recent returns were best."""
 
-    def __init__(self, family: Family) -> None:
-        self.family, self.remembers = family, family.memory_size > 0
+    def __init__(self, family: PolicyFamily) -> None:
+        self.family, self.recurrent = family, family.memory_size > 0
         self.memory: Tensor | None = None
 
-    def consider(self, by_run: np.ndarray) -> Opinion:
+    def forward(self, by_run: np.ndarray) -> PolicyOutput:
         runs, copies = by_run.shape[:2]
         if self.memory is None:
             self.memory, self.previous = (
@@ -103,7 +103,7 @@ class BestArm:
             )
         seen, arms = torch.from_numpy(by_run).float(), self.family.favourite.numpy().repeat(copies)
         values, preferences, self.memory = self.family.step(seen, self.previous, arms, self.memory)
-        return Opinion(values.numpy(), preferences.numpy())
+        return PolicyOutput(values.numpy(), preferences.numpy())
 
     def observe(self, actions: np.ndarray, ended: np.ndarray) -> None:
         self.previous = np.where(ended, -1, actions)

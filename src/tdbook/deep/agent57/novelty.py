@@ -32,7 +32,7 @@ def lifelong_novelty(errors: np.ndarray, mean: np.ndarray, spread: np.ndarray) -
     return np.clip(1 + (errors - mean) / spread, 1, MOST_SCALING)
 
 
-class Code(nn.Module):
+class Embedding(nn.Module):
     """From an observation to a few numbers."""
 
     def __init__(self, draws: Draws, settings: SequenceSettings, owner: Network) -> None:
@@ -47,7 +47,9 @@ class Code(nn.Module):
 class NoveltyNetworks(nn.Module):
     def __init__(self, draws: Draws, settings: SequenceSettings, owner: Network) -> None:
         super().__init__()
-        self.embedding, self.random, self.copier = (Code(draws, settings, owner) for _ in range(3))
+        self.embedding = Embedding(draws, settings, owner)
+        self.random = Embedding(draws, settings, owner)
+        self.copier = Embedding(draws, settings, owner)
         self.random.requires_grad_(False)
         self.compare = Dense(Linear(draws, 2 * EMBEDDING, settings.hidden[-1]))
         self.guess = Linear(draws, settings.hidden[-1], owner.space.n_actions)

@@ -4,22 +4,20 @@ A sequence is a stretch of one copy's row of slots, and may run on into its next
 starts every `stride` slots.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from tdbook._core.jit import compiled
-from tdbook.deep.agent57.actors import Actors
 from tdbook.deep.agent57.settings import SequenceSettings
-from tdbook.deep.experience import Update
-from tdbook.deep.fast import slots as fast
+from tdbook.deep.agents import Experience, TrainingContext
 from tdbook.deep.learner import Learner
-from tdbook.deep.replay import Replay, importance_weights, priorities_of, spare_slots
+from tdbook.deep.replay import Priorities, ReplayBuffer
 from tdbook.envs.copies import Step
 
-NOTES = np.dtype([("arm", np.int64), ("chance", np.float32), ("bonus", np.float32)])
+# What is kept of each step, beside the buffer's own slot.
+EXTRAS = np.dtype([("arm", np.int64), ("chance", np.float32), ("bonus", np.float32)])
 
 
 class Sequences(NamedTuple):
@@ -47,110 +45,91 @@ class SequenceBatch(NamedTuple):
         return self.sequences.seen.flatten(1, 2)
 
 
-@compiled
-def _list_new(
-    trees: np.ndarray, top: np.ndarray, heads: np.ndarray, written: np.ndarray, sizes: tuple
-) -> None:
-    """List the sequences that have just become whole, and strike out those about to be lost."""
-    envs, starts, stride, span, reach = sizes
-    for row in range(len(heads)):
-        tree, first = trees[row // envs], row % envs * starts
-        for head in range(heads[row] + 1, written[row] + 1):
-            if (head + reach) % stride == 0:
-                fast.set_priority(tree, first + (head + reach) // stride % starts, 0.0)
-            if head > span and (head - span - 1) % stride == 0:
-                leaf = first + (head - span - 1) // stride % starts
-                fast.set_priority(tree, leaf, top[row // envs])
+class SequenceReplay(Experience):
+    STATE = ("buffer", "priorities", "rngs", "extras", "memories")
+    GROWING = ("extras", "memories")
 
-
-@compiled
-def _draw(trees: np.ndarray, rngs: np.ndarray, leaves: np.ndarray) -> None:
-    for run in range(len(leaves)):
-        fast.draw_by_priority(trees[run], rngs[run], leaves[run])
-
-
-class FromSequences:
-    STATE = ("replay", "notes", "memories", "trees", "top")
-
-    def __init__(self, settings: SequenceSettings, learner: Learner, outset: Any) -> None:
-        self.settings, self.learner, self.steps = settings, learner, outset.steps
-        self.actors: Actors = outset.exploration
-        space, (runs, envs) = learner.network.space, self.actors.shape
-        self.starts = settings.starts(outset.steps)  # in each row
-        slots = self.starts * settings.stride - spare_slots(space)
-        self.replay = Replay(space, slots, False, outset.observation, outset.streams(1), envs)
-        self.notes = np.zeros(self.replay.buffers.shape, NOTES)
-        self.notes["chance"] = 1
-        memory = self.actors.memory.cpu().numpy()
-        self.memories = np.zeros((runs * envs, self.starts, memory.shape[2]), memory.dtype)
-        self.trees, self.top = (
-            np.zeros((runs, 2 << (envs * self.starts).bit_length())),
-            np.ones(runs),
+    def __init__(
+        self, settings: SequenceSettings, learner: Learner, context: TrainingContext
+    ) -> None:
+        self.settings = settings
+        self.learner = learner
+        self.steps = context.steps
+        self.actors = context.exploration
+        self.rngs = context.streams(1)
+        space = learner.network.space
+        starts = settings.starts(context.steps)  # in each row
+        self.buffer = ReplayBuffer(space, starts * settings.stride, context.observation)
+        self.priorities = Priorities(
+            self.buffer,
+            reach=space.frames + 1,  # a first step looks back at its frames, and the action before
+            rows_a_tree=settings.envs,
+            stride=settings.stride,
+            span=settings.span,
         )
+        self.extras = np.zeros(self.buffer.slots.shape, EXTRAS)
+        self.extras["chance"] = 1
+        memory = self.actors.memory.cpu().numpy()
+        self.memories = np.zeros((len(self.extras), starts, memory.shape[2]), memory.dtype)
 
     def add(
         self, before: np.ndarray, actions: np.ndarray, step: Step, upcoming: np.ndarray
     ) -> None:
-        replay, notes, stride = self.replay, self.actors.notes, self.settings.stride
-        rows, heads = replay.row[:, 0], replay.written.copy()
-        here = heads % replay.capacity
+        buffer = self.buffer
+        latest = self.actors.latest
+        here = buffer.present
         for name in ("arm", "chance", "bonus"):
-            self.notes[name][rows, here] = getattr(notes, name)
-        if replay.legal is not None:
-            replay.legal[rows, here] = notes.legal
+            self.extras[name][buffer.rows, here] = getattr(latest, name)
+        if buffer.legal is not None:
+            buffer.legal[buffer.rows, here] = latest.legal
         # If the episode ends, its last observation must be valued by the same arm.
-        self.notes["arm"][rows, (here + 1) % replay.capacity] = notes.arm
-        starting = here % stride == 0
-        self.memories[starting, here[starting] // stride] = notes.memory[starting]
-        replay.add(actions, step, upcoming)
-        self._list_since(heads)
+        self.extras["arm"][buffer.rows, (here + 1) % buffer.capacity] = latest.arm
+        starting = here % self.settings.stride == 0
+        self.memories[starting, here[starting] // self.settings.stride] = latest.memory[starting]
+        buffer.add(actions, step, upcoming)
+        self.priorities.follow()
+
+    def batches(self, step: int) -> Iterator[SequenceBatch]:
+        for _ in range(self.settings.updates_due(step)):
+            self.drawn = self.priorities.draw(self.rngs, self.settings.batch)
+            yield self.batch(self.drawn, step / self.steps)
+
+    def batch(self, items: np.ndarray, progress: float) -> SequenceBatch:
+        rows, starts = self.priorities.places(items)
+        weights = self.priorities.weights(items, len(items), self.settings.correction(progress))
+        memory = self.memories[rows, starts // self.settings.stride]
+        tensor = self.learner.tensor
+        return SequenceBatch(self._read(rows, starts), tensor(memory), tensor(weights))
+
+    def reprioritize(self, errors: np.ndarray) -> None:
+        self.priorities.update(self.drawn, errors, self.settings.priority_power)
 
     def interrupt(self, upcoming: np.ndarray) -> None:
-        heads = self.replay.written.copy()
-        self.replay.interrupt(upcoming)
-        self._list_since(heads)
+        self.buffer.interrupt(upcoming)
+        self.priorities.follow()
 
-    def _list_since(self, heads: np.ndarray) -> None:
-        settings, reach = self.settings, self.replay.space.frames + 1  # how far back a start looks
-        sizes = settings.envs, self.starts, settings.stride, settings.span, reach
-        _list_new(self.trees, self.top, heads, self.replay.written, sizes)
+    def _read(self, rows: np.ndarray, starts: np.ndarray) -> Sequences:
+        buffer = self.buffer
+        length = self.settings.span + 1
+        # From the slot before, whose action is the previous one unless an episode has just begun.
+        window = buffer.window(rows, starts - 1, length + 1)
+        actions, rewards, real, terminated = (part.swapaxes(0, 1) for part in window)
+        slots = (starts[:, None] + np.arange(length)[:, None]) % buffer.capacity
+        extras = self.extras[rows[:, None], slots]
+        begins = buffer.slots["age"][rows[:, None], slots] == 0
 
-    def teach(self, step: int, update: Update) -> None:
-        for _ in range(self.settings.updates_due(step)):
-            leaves = np.empty((len(self.trees), self.settings.batch), np.int64)
-            _draw(self.trees, self.replay.rngs, leaves)
-            surprise = update(self.batch(leaves, step / self.steps))
-            assert surprise is not None
-            priorities = priorities_of(surprise.cpu().numpy(), self.settings.priority_power)
-            self.top = np.maximum(self.top, priorities.max(axis=1))
-            fast.reprioritize(self.trees, leaves, priorities)
-
-    def batch(self, leaves: np.ndarray, progress: float) -> SequenceBatch:
-        settings, tensor, run = self.settings, self.learner.tensor, np.arange(len(leaves))[:, None]
-        rows, starts = run * settings.envs + leaves // self.starts, leaves % self.starts
-        priorities = self.trees[run, self.trees.shape[1] // 2 + leaves]
-        weights = importance_weights(priorities, settings.correction(progress))
-        sequences = self._read(rows[:, None], starts[:, None] * settings.stride)
-        return SequenceBatch(sequences, tensor(self.memories[rows, starts]), tensor(weights))
-
-    def _read(self, rows: np.ndarray, firsts: np.ndarray) -> Sequences:
-        replay, tensor, device = self.replay, self.learner.tensor, self.learner.like.device
-        slots = (firsts + np.arange(self.settings.span + 1)[:, None]) % replay.capacity
-        notes, flags = self.notes[rows, slots], replay.buffers["flag"][rows, slots]
-        begins = replay.buffers["age"][rows, slots] == 0
-
-        def whole(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array.copy()).to(device)
+        def tensor(array: np.ndarray) -> Tensor:
+            return self.learner.tensor(array.copy())
 
         return Sequences(
-            seen=tensor(replay.observations(rows, slots)),
-            arms=whole(notes["arm"]),
-            previous=whole(np.where(begins, -1, replay.buffers["action"][rows, slots - 1])).long(),
-            legal=None if replay.legal is None else whole(replay.legal[rows, slots]),
-            real=tensor(flags != fast.NO_STEP),
-            actions=whole(replay.buffers["action"][rows, slots]).long(),
-            chances=tensor(notes["chance"].copy()),
-            rewards=tensor(replay.buffers["reward"][rows, slots]) / self.actors.family.unit,
-            bonuses=tensor(notes["bonus"].copy()),
-            alive=tensor(flags != fast.TERMINAL),
+            seen=self.learner.tensor(buffer.observations(rows, slots)),
+            previous=tensor(np.where(begins, -1, actions[:, :-1])),
+            arms=tensor(extras["arm"]),
+            legal=self.learner.tensor(buffer.legal_actions(rows[:, None], slots)),
+            real=tensor(1.0 * real[:, 1:]),
+            actions=tensor(actions[:, 1:]),
+            chances=tensor(extras["chance"]),
+            rewards=tensor(rewards[:, 1:]) / self.actors.family.unit,
+            bonuses=tensor(extras["bonus"]),
+            alive=tensor(1.0 * ~terminated[:, 1:]),
         )

@@ -8,13 +8,13 @@ from torch import Tensor
 
 from tdbook._core import checks
 from tdbook.deep.agent57.returns import nearly_greedy
-from tdbook.deep.settings import BufferSettings
+from tdbook.deep.settings import BufferSettings, Needs, TorsoSettings, needing
 
 SPARE_STARTS = 8  # beyond those that one sequence covers, in each copy's row of the buffer
 
 
 @dataclass(frozen=True, kw_only=True)
-class SequenceSettings(BufferSettings):
+class SequenceSettings(BufferSettings, TorsoSettings):
     """What an agent with a memory and a family of policies adds. A batch counts sequences."""
 
     memory: int | None = 16  # the LSTM's width; None for an agent without one
@@ -23,7 +23,7 @@ class SequenceSettings(BufferSettings):
     lam: float = 0.95
     betas: tuple[float, ...] = (0.0, 0.5, 2.0)  # each arm's weight on the intrinsic reward
     gamma_curious: float = 0.7  # the last arm's gamma, if that is lower; the first has `gamma`
-    scale_rewards: bool = False  # measure real rewards in units of their mean size, zeros aside
+    target_every: int | None = 200  # steps between copies; None for no target network
     window: int = 100  # episodes that the bandit looks back on
     arm_epsilon: float = 0.5  # how often it chooses at random
 
@@ -36,7 +36,6 @@ class SequenceSettings(BufferSettings):
     batch: int = 8
     warmup: int = 500
     update_every: int = 16
-    target_every: int | None = 200
     priority_power: float = 0.9
     correction_start: float = 0.6
     clip_norm: float | None = 40.0
@@ -45,7 +44,6 @@ class SequenceSettings(BufferSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_defaults("noisy", "experts", "network", "loss", "value_range", "atoms")
         for name in ("lam", "gamma_curious", "arm_epsilon"):
             checks.fraction(name, getattr(self, name))
         if not isinstance(self.betas, tuple | list) or not self.betas:
@@ -59,6 +57,15 @@ class SequenceSettings(BufferSettings):
                 f"warmup must be at least envs * (burn_in + length + 1) = {least}, so that there "
                 f"is a whole sequence to learn from; got {self.warmup}"
             )
+
+    def unused(self) -> Needs:
+        of_the_bandit = "gamma_curious", "window", "arm_epsilon"
+        return {
+            **super().unused(),
+            **needing("a higher gamma", self.gamma_curious <= self.gamma, "gamma_curious"),
+            **needing("several betas", len(self.betas) > 1, *of_the_bandit),
+            **needing("length above 1", self.length > 1, "lam"),
+        }
 
     @property
     def gammas(self) -> tuple[float, ...]:
@@ -77,7 +84,7 @@ class SequenceSettings(BufferSettings):
         return math.ceil(self.length / 2)
 
     def starts(self, steps: int) -> int:
-        """How many sequences each copy's row of the buffer holds."""
+        # How many sequences each copy's row of the buffer holds.
         slots = min(self.buffer, 2 * steps) // self.envs
         return max(slots, self.span) // self.stride + SPARE_STARTS
 

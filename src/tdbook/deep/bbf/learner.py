@@ -1,17 +1,15 @@
 """BBF's update: the usual loss plus self-prediction, with weight decay and a trailing target."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tdbook.deep.bbf.futures import Future
-from tdbook.deep.bbf.network import Residual
-from tdbook.deep.bbf.settings import BBFSettings
-from tdbook.deep.learner import Learner
-from tdbook.deep.losses import Loss, weighted_mean
-from tdbook.deep.targets import Bootstrap, Transitions, of_action
+from tdbook.deep.bbf.network import BBFNetwork
+from tdbook.deep.bbf.replay import Future
+from tdbook.deep.dqn import DQNLearner, Transitions
 
 
 def self_prediction(predicted: Tensor, actual: Tensor, real: Tensor) -> Tensor:
@@ -32,35 +30,29 @@ def decay(weights: Iterable[Tensor], learning_rate: float, weight_decay: float) 
         tensor *= 1 - learning_rate * weight_decay
 
 
-class Trailing(Bootstrap):
-    """The target network follows the online one a little after each update, and is never due."""
+class BBFLearner(DQNLearner):
+    network: BBFNetwork
+    settings: Any
 
-    def after_step(self, step: int) -> None:
-        pass
-
-
-class SelfPredicting(Learner):
-    network: Residual
-    target: Trailing
-
-    def __init__(self, network: Residual, loss: Loss, settings: BBFSettings) -> None:
-        target = Trailing(network, loss, None, 1, settings.double)
-        super().__init__(network, loss, target, None, settings.clip_norm)
-        self.settings = settings
+    def __init__(self, network: BBFNetwork, settings: Any) -> None:
+        super().__init__(network, settings, noise=None, every=1)
         self.decayed = [w for name, w in network.named_parameters() if name.endswith("weight")]
 
     @property
-    def acting(self) -> Residual:
+    def acting(self) -> BBFNetwork:
         return self.target.network
 
-    def losses(self, batch: Transitions) -> tuple[Tensor, Tensor | None]:
-        target, features = self.target(batch), self.network.encode(batch.observations)
-        outputs = of_action(self.network.head(features), batch.actions)
-        losses = self.loss(outputs, target)
-        if batch.future:
-            losses = losses + self.settings.prediction * self._misses(features, batch.future)
-        surprise = None if batch.weights is None else self.loss.surprise(outputs.detach(), target)
-        return weighted_mean(losses, batch.weights), surprise
+    def after_step(self, step: int) -> None:
+        """The target network trails after each update, so it is never copied."""
+
+    def predict(self, batch: Transitions) -> tuple[Tensor, Tensor | None]:
+        features = self.network.encode(batch.observations)
+        outputs = self.network.head(features)
+        if batch.future is None:
+            return outputs, None
+        misses = self.settings.prediction * self._misses(features, batch.future)
+        unit = self.network.unit  # the Q loss is in squared units, and this must keep pace
+        return outputs, misses if unit is None else misses * unit[..., 0] ** 2
 
     def _misses(self, features: Tensor, future: Future) -> Tensor:
         network, expected = self.network, []

@@ -5,13 +5,13 @@ run in one call. A vector is a map with one position.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tdbook.deep.bbf.settings import BBFSettings
 from tdbook.deep.networks.base import Network, dormant_share
 from tdbook.deep.networks.convolutions import is_large_screen
 from tdbook.deep.networks.layers import Linear
@@ -66,8 +66,8 @@ def between_0_and_1(features: Tensor) -> Tensor:
     return features / (features.amax(dim=(2, 3, 4), keepdim=True) + 1e-5)
 
 
-class Residual(Network):
-    def __init__(self, draws: Draws, settings: BBFSettings, space: Space) -> None:
+class BBFNetwork(Network):
+    def __init__(self, draws: Draws, settings: Any, space: Space) -> None:
         super().__init__(len(draws), space, settings)
         plan: tuple[int, ...] = VECTOR
         channels, sides, size = self.inputs, [1, 1], 1
@@ -110,7 +110,9 @@ class Residual(Network):
     def head(self, features: Tensor) -> Tensor:
         x = self.project(features).relu_()
         outputs = self.advantages.forward(x).unflatten(2, (-1, self.atoms))
-        return outputs if self.value is None else duel(self.value.forward(x)[:, :, None], outputs)
+        if self.value is not None:
+            outputs = duel(self.value.forward(x)[:, :, None], outputs)
+        return self.in_rewards_units(outputs)
 
     def forward(self, observations: Tensor, noise: Noise | None = None) -> Tensor:
         return self.head(self.encode(observations))

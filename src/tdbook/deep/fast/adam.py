@@ -6,11 +6,16 @@ import torch
 from torch import Tensor
 
 
-class Adam:
+class FusedAdam:
     STATE = ("count", "means", "squares")
 
-    def __init__(self, weights: list[Tensor]) -> None:
-        self.weights, self.count = weights, torch.zeros((), device=weights[0].device)
+    def __init__(
+        self, weights: list[Tensor], betas: tuple[float, float] = (0.9, 0.999), eps: float = 1e-8
+    ) -> None:
+        self.weights = weights
+        self.betas = betas
+        self.eps = eps
+        self.count = torch.zeros((), device=weights[0].device)
         self.means = [torch.zeros_like(tensor) for tensor in weights]
         self.squares = [torch.zeros_like(tensor) for tensor in weights]
 
@@ -25,10 +30,10 @@ class Adam:
             [],
             [self.count] * len(self.weights),
             lr=learning_rate,
-            beta1=0.9,
-            beta2=0.999,
+            beta1=self.betas[0],
+            beta2=self.betas[1],
             weight_decay=0.0,
-            eps=1e-8,
+            eps=self.eps,
             amsgrad=False,
             maximize=False,
         )

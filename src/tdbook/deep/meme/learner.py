@@ -1,14 +1,15 @@
 """MEME's loss. Tensors are (time, runs, batch, arms), with actions after that if there are any."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from tdbook.deep.agent57.learner import SequenceLearner
 from tdbook.deep.agent57.returns import nearly_greedy, rescale, taken, unscale
 from tdbook.deep.agent57.sequences import Sequences
-from tdbook.deep.meme.network import SharedTorso
+from tdbook.deep.meme.network import MEMENetwork
 from tdbook.deep.meme.rules import across_arms, distillation, error_scale, soft_watkins, trusted
-from tdbook.deep.meme.settings import MEMESettings
 from tdbook.deep.targets import only_legal
 
 OWN_SHARE = 0.5
@@ -17,11 +18,11 @@ VARIANCE_RATE = 0.01
 NEVER = -1e4  # an illegal action's logit: finite, so that 0 times its logarithm is 0
 
 
-class Distilling(SequenceLearner):
+class MEMELearner(SequenceLearner):
     STATE = (*SequenceLearner.STATE, "variance")
-    settings: MEMESettings
+    settings: Any
 
-    def __init__(self, network: SharedTorso, settings: MEMESettings) -> None:
+    def __init__(self, network: MEMENetwork, settings: Any) -> None:
         super().__init__(network, settings)
         self.variance = self.like.new_zeros(())  # of each run's and arm's errors
 
@@ -44,9 +45,8 @@ class Distilling(SequenceLearner):
         logs = logits.log_softmax(dim=-1), older_logits.log_softmax(dim=-1)
         losses = kept * errors.square() + distillation(*logs, greedy, POLICY_LIMIT)[:-1]
         arms = steps.arms[:-1]
-        return across_arms(losses, arms, OWN_SHARE), across_arms(
-            errors.detach().abs(), arms, OWN_SHARE
-        )
+        sizes = errors.detach().abs()
+        return across_arms(losses, arms, OWN_SHARE), across_arms(sizes, arms, OWN_SHARE)
 
     def _targets(self, values: Tensor, policy: Tensor, steps: Sequences) -> Tensor:
         """Every arm learns from every step, and bootstraps from the online network."""

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from tdbook.deep.agent57.networks import Family
+from tdbook.deep.agent57.networks import PolicyFamily
 from tdbook.deep.agent57.recurrent import Core, Head, Inputs
 from tdbook.deep.agent57.returns import unscale
 from tdbook.deep.agent57.settings import SequenceSettings
@@ -11,7 +11,7 @@ from tdbook.deep.randomness import Draws
 from tdbook.deep.tasks.spaces import Space
 
 
-class SharedTorso(Family):
+class MEMENetwork(PolicyFamily):
     def __init__(self, draws: Draws, settings: SequenceSettings, space: Space) -> None:
         super().__init__(draws, settings, space)
         self.core = Core(draws, settings, self, arms=0)

@@ -10,8 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tdbook.deep.randomness import Noise
-from tdbook.deep.settings import Settings
+from tdbook.deep.settings import AgentSettings
+from tdbook.deep.tasks import normalizers
 from tdbook.deep.tasks.spaces import Space
+
+Weights = dict[str, np.ndarray]  # by name, with a row for each run
 
 
 class Standardize(nn.Module):
@@ -54,16 +57,16 @@ class Centre(nn.Module):
     count: Tensor
     mean: Tensor
 
-    def __init__(self, runs: int, shape: tuple[int, ...]) -> None:
+    def __init__(self, runs: int, space: Space) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(runs, 1, *shape))
+        self.brightest = space.brightest
+        self.register_buffer("mean", torch.zeros(runs, 1, *space.stacked_shape))
         self.register_buffer("count", torch.zeros(runs, 1, 1, 1, 1))
 
     def track(self, screens: Tensor) -> None:
         self.count += 1
-        self.mean += (
-            screens.to(self.mean).mean(dim=1, keepdim=True) / 255 - self.mean
-        ) / self.count
+        batch_mean = screens.to(self.mean).mean(dim=1, keepdim=True) / self.brightest
+        self.mean += (batch_mean - self.mean) / self.count
 
     def forward(self, x: Tensor) -> Tensor:
         return self.GAIN * (x - self.mean)
@@ -77,18 +80,21 @@ class Network(nn.Module):
     """
 
     brightest: Tensor
+    unit: Tensor | None  # of each run's outputs, if they are scaled to its rewards
 
-    def __init__(self, runs: int, space: Space, settings: Settings) -> None:
+    def __init__(self, runs: int, space: Space, settings: AgentSettings) -> None:
         super().__init__()
         self.space, self.atoms = space, settings.outputs_per_action
         self.inputs = space.n_states or math.prod(space.stacked_shape)
         # As a tensor, it turns bytes into numbers of the network's own precision.
-        self.register_buffer("brightest", torch.tensor([255.0]), persistent=False)
+        self.register_buffer("brightest", torch.tensor([space.brightest]), persistent=False)
+        scaled = settings.scale_rewards and self.atoms == 1
+        self.register_buffer("unit", torch.ones(runs, 1, 1) if scaled else None)
         self.standardize: Any = None
         if settings.scale_inputs and space.kind == "vector":
             self.standardize = Standardize(runs, self.inputs)
         if settings.centre_images and space.kind == "image":
-            self.standardize = Centre(runs, space.stacked_shape)
+            self.standardize = Centre(runs, space)
 
     def prepare(self, x: Tensor) -> Tensor:
         """An index as one-hot, and an image between 0 and 1. Then standardized, if asked for."""
@@ -101,6 +107,9 @@ class Network(nn.Module):
     def forward(self, observations: Tensor, noise: Noise | None = None) -> Tensor:
         raise NotImplementedError
 
+    def in_rewards_units(self, outputs: Tensor) -> Tensor:
+        return outputs if self.unit is None else outputs * self.unit[..., None]
+
     def head_weights(self) -> list[Tensor]:
         """Those of the last hidden layer and the output layer."""
         raise NotImplementedError
@@ -110,8 +119,21 @@ class Network(nn.Module):
         return math.nan
 
     def shortcut(self, batch: int) -> Callable[[np.ndarray], np.ndarray] | None:
-        """A quicker way to the action values for a batch of this size, if there is one."""
+        """A quicker way to rank the actions for a batch of this size, if there is one."""
         return None
+
+
+def load_weights(network: Network, weights: Weights) -> None:
+    statistics = normalizers.statistics_in(weights)
+    try:
+        network.load_state_dict(
+            {name: torch.tensor(array) for name, array in weights.items() if name not in statistics}
+        )
+    except RuntimeError as error:
+        raise ValueError(
+            "the network is not the one that was trained, so keep the settings that shape it "
+            f"(scale_inputs and scale_rewards among them). {error}"
+        ) from None
 
 
 def dormant_share(activations: Tensor, threshold: float = 0.1) -> Tensor:

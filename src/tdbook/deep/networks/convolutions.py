@@ -9,7 +9,7 @@ from tdbook.deep.fast import patches
 from tdbook.deep.networks.base import Centre
 from tdbook.deep.networks.layers import Convolution
 from tdbook.deep.randomness import Draws
-from tdbook.deep.settings import Settings
+from tdbook.deep.settings import TorsoSettings
 from tdbook.deep.tasks.spaces import Space
 
 NATURE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))  # channels, size, stride
@@ -23,9 +23,10 @@ def is_large_screen(space: Space) -> bool:
 class Convolutions(nn.ModuleList):
     """By default the Nature network's, or one layer for a small screen. Empty for other inputs."""
 
-    def __init__(self, draws: Draws, settings: Settings, space: Space) -> None:
+    def __init__(self, draws: Draws, settings: TorsoSettings, space: Space) -> None:
         super().__init__()
         self.channels = self.outputs = 0
+        self.brightest = space.brightest
         if space.kind != "image":
             if settings.convolutions:
                 raise ValueError(f"convolutions are for images, but this task has {space}")
@@ -44,22 +45,22 @@ class Convolutions(nn.ModuleList):
         self.outputs = self.channels * math.prod(sides)
 
     def forward(self, screens: Tensor, centre: Centre | None) -> Tensor:
-        """From (runs, batch, channels, rows, columns) of 0 to 255, to (runs, batch, outputs)."""
+        """From (runs, batch, channels, rows, columns) of pixels, to (runs, batch, outputs)."""
         layers: list[Any] = list(self)
-        x = _first(layers[0], screens, centre)
+        x = _first(layers[0], screens, self.brightest, centre)
         for layer in layers[1:]:
             x = layer.forward(x)
         return x.flatten(2)
 
 
-def _first(layer: Convolution, screens: Tensor, centre: Centre | None) -> Tensor:
+def _first(layer: Convolution, screens: Tensor, brightest: float, centre: Centre | None) -> Tensor:
     like = layer.dense.linear.weight
     quick = _on_distinct_patches(layer, screens, centre)
     if quick is not None:
         return quick
     if centre is None:
-        return layer.forward(screens.movedim(2, 4).contiguous().to(like) / 255)
-    return layer.forward(centre.forward(screens.to(like) / 255).movedim(2, 4).contiguous())
+        return layer.forward(screens.movedim(2, 4).contiguous().to(like) / brightest)
+    return layer.forward(centre.forward(screens.to(like) / brightest).movedim(2, 4).contiguous())
 
 
 def _on_distinct_patches(layer: Convolution, screens: Tensor, centre: Centre | None) -> Any:

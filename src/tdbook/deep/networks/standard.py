@@ -11,7 +11,7 @@ from tdbook.deep.networks.base import Network, dormant_share
 from tdbook.deep.networks.convolutions import Convolutions
 from tdbook.deep.networks.layers import Dense, Linear, NoisyLinear, SoftMoE
 from tdbook.deep.randomness import Draws, Noise
-from tdbook.deep.settings import Settings
+from tdbook.deep.settings import NetworkSettings
 from tdbook.deep.tasks.spaces import Space
 
 TOKEN, TOKENS = 8, 8  # what a vector becomes for a Soft MoE
@@ -21,7 +21,7 @@ class Stream(nn.Module):
     """Hidden layers and an output layer."""
 
     def __init__(
-        self, draws: Draws, settings: Settings, inputs: int, token: int, outputs: int
+        self, draws: Draws, settings: NetworkSettings, inputs: int, token: int, outputs: int
     ) -> None:
         super().__init__()
         linear = NoisyLinear if settings.noisy else Linear
@@ -53,8 +53,8 @@ def duel(value: Tensor, advantages: Tensor, action_axis: int = 2) -> Tensor:
     return value + advantages - advantages.mean(dim=action_axis, keepdim=True)
 
 
-class Standard(Network):
-    def __init__(self, draws: Draws, settings: Settings, space: Space) -> None:
+class QNetwork(Network):
+    def __init__(self, draws: Draws, settings: NetworkSettings, space: Space) -> None:
         super().__init__(len(draws), space, settings)
         self.convolutions = Convolutions(draws, settings, space)
         inputs, token = self.convolutions.outputs or self.inputs, self.convolutions.channels
@@ -71,9 +71,9 @@ class Standard(Network):
     def forward(self, observations: Tensor, noise: Noise | None = None) -> Tensor:
         x = self.encode(observations)
         outputs = self.actions.forward(x, noise).view(*x.shape[:2], -1, self.atoms)
-        if self.value is None:
-            return outputs
-        return duel(self.value.forward(x, noise)[:, :, None], outputs)
+        if self.value is not None:
+            outputs = duel(self.value.forward(x, noise)[:, :, None], outputs)
+        return self.in_rewards_units(outputs)
 
     def head_weights(self) -> list[Tensor]:
         streams = [self.actions, self.value] if self.value else [self.actions]

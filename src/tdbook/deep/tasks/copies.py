@@ -4,17 +4,15 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from tdbook.deep.tasks import normalizers
-from tdbook.deep.tasks.making import Problem, make_env
+from tdbook.deep.tasks.problems import BuiltIn, Problem, make_env
 from tdbook.deep.tasks.spaces import Reader, Space
 from tdbook.envs.copies import Copies, Step, copies_of
-from tdbook.envs.featured import Featured, table_of
 from tdbook.envs.gym.making import seed_from, time_limit_of
-from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.policies import legal_actions
-from tdbook.envs.simulator import Simulator
 
 Statistics = Mapping[str, np.ndarray] | None
 
@@ -31,15 +29,17 @@ class GymCopies:
         rngs: np.ndarray,
         statistics: Statistics = None,
         frozen: bool = False,
+        max_steps: int | None = None,
     ) -> None:
-        self.space, self.envs = space, [make_env(problem, space) for _ in rngs]
+        self.space = space
+        self.envs = [make_env(problem, space) for _ in rngs]
         if len({id(env.unwrapped) for env in self.envs}) < len(self.envs):
             raise ValueError("env must make a new environment each time that it is called")
-        self.unlimited = not table_of(problem) and time_limit_of(self.envs[0]) is None
-        self.reader = Reader(self.envs[0].observation_space, space.kind)
+        if max_steps:
+            self.envs = [gym.wrappers.TimeLimit(env, max_steps) for env in self.envs]
+        self.unlimited = time_limit_of(self.envs[0]) is None
+        self.reader = Reader(self.envs[0].observation_space, space)
         self.first_action = int(self.envs[0].action_space.start)  # type: ignore[attr-defined]
-        # Agents from before masks were honoured play as they trained, without them.
-        self.strict = not space.masked and not frozen
         self.observation: np.ndarray = np.empty((len(rngs), *space.shape), space.dtype)
         self.legal = np.ones((len(rngs), space.n_actions), bool) if space.masked else None
         for i, env in enumerate(self.envs):
@@ -62,19 +62,21 @@ class GymCopies:
     def step(self, actions: np.ndarray) -> Step:
         seen, rewards = np.empty_like(self.observation), np.empty(len(actions))
         terminated, truncated = np.empty((2, len(actions)), bool)
+        task_rewards = np.empty(len(actions))
         legal: Any = None if self.legal is None else np.ones_like(self.legal)
         for i, action in enumerate(actions.tolist()):
             outcome = self.envs[i].step(action + self.first_action)
             observation, rewards[i], terminated[i], truncated[i], info = outcome
             seen[i] = self.reader.read(observation)
-            if (legal is not None or self.strict and "action_mask" in info) and not terminated[i]:
+            task_rewards[i] = info.get("task_reward", rewards[i])
+            if (legal is not None or "action_mask" in info) and not terminated[i]:
                 legal[i] = self._mask(info)
         _require_finite("observation", seen)
         _require_finite("reward", rewards)
         self.observation, self.legal = seen.copy(), None if legal is None else legal.copy()
         for ended in np.flatnonzero(terminated | truncated).tolist():
             self._reset(ended)
-        return Step(seen, rewards, terminated, truncated & ~terminated, legal)
+        return Step(seen, rewards, terminated, truncated & ~terminated, legal, task_rewards)
 
     def statistics(self) -> dict[str, np.ndarray]:
         return normalizers.statistics_of(self.envs)
@@ -117,30 +119,21 @@ class FrameStack:
         self.copies.close()
 
 
-def _keeps_to_legal(problem: Problem, space: Space) -> bool:
-    """Agents from before masks were honoured may not. Gymnasium's view wraps their actions."""
-    mdp = table_of(problem)
-    return space.masked or mdp is not None and bool(mdp.legal[mdp.live].all())
-
-
 def open_copies(
     problem: Problem,
     space: Space,
     rngs: np.ndarray,
     statistics: Statistics = None,
     frozen: bool = False,
+    max_steps: int | None = None,
 ) -> contextlib.closing[Copies]:
     """One copy of the problem for each random stream, to use in a `with` block.
 
     Normalizing wrappers begin from `statistics`, if given, and stay there if `frozen`.
     """
     copies: Copies
-    if (
-        isinstance(problem, Simulator)
-        or isinstance(problem, FiniteMDP | Featured)
-        and _keeps_to_legal(problem, space)
-    ):
-        copies = copies_of(problem, rngs)
+    if isinstance(problem, BuiltIn):
+        copies = copies_of(problem, rngs, max_steps)
     else:
-        copies = GymCopies(problem, space, rngs, statistics, frozen)
+        copies = GymCopies(problem, space, rngs, statistics, frozen, max_steps)
     return contextlib.closing(FrameStack(copies, space.frames) if space.frames > 1 else copies)

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tdbook.envs.gym.making import layers
+from tdbook.envs.gym.wrappers import layers
 
 PREFIX = "env."
 _MOMENTS = ("mean", "var", "count")
@@ -26,6 +26,11 @@ def statistics_of(envs: Sequence[gym.Env]) -> dict[str, np.ndarray]:
         for i, column in enumerate(zip(*found, strict=True))
         for name in _MOMENTS
     }
+
+
+def statistics_in(weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Those that were kept among a network's weights."""
+    return {name: array for name, array in weights.items() if name.startswith(PREFIX)}
 
 
 def restore(env: gym.Env, statistics: Mapping[str, np.ndarray], row: int, frozen: bool) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
@@ -16,7 +16,7 @@ FEWEST_SHADES = 64  # bytes with a lower bound than this are a board's pieces, a
 class Space:
     """What a network must know of a task."""
 
-    kind: str  # "vector", "discrete" (one index) or "image" (bytes, channels first)
+    kind: str  # "vector", "discrete" (one index) or "image" (channels first)
     shape: tuple[int, ...]  # of one frame
     n_actions: int
     frames: int = 1
@@ -25,10 +25,15 @@ class Space:
     first_action: int = 0
     labelled: bool = False  # whether an MDP's labels stand for the numbers
     observations: str = ""  # the environment's own space, as `to_text` writes it
+    real_pixels: bool = False  # whether an image holds floats from 0 to 1, and not bytes
 
     @property
     def dtype(self) -> type:
-        return np.uint8 if self.kind == "image" else np.float32
+        return np.uint8 if self.kind == "image" and not self.real_pixels else np.float32
+
+    @property
+    def brightest(self) -> float:
+        return 1.0 if self.real_pixels else 255.0
 
     @property
     def stacked_shape(self) -> tuple[int, ...]:
@@ -45,16 +50,10 @@ class Space:
         return f"{seen}, and {self.n_actions} actions{' with masks' * self.masked}"
 
     def suits(self, other: "Space") -> bool:
-        """Whether agents with this space can play in the other."""
-        if not self.observations:  # unknown in files of format 1, as is all that follows n_states
-            other = replace(other, masked=False, first_action=0, labelled=False, observations="")
-            return replace(self, masked=False, first_action=0, labelled=False) == other
-        return self == replace(
-            other,
-            observations=self.observations,
-            labelled=self.labelled,
-            first_action=self.first_action,
-        )
+        """Whether agents with this space can play in the other. New masks only bar actions."""
+        alike = ("kind", "shape", "n_actions", "frames", "n_states", "real_pixels")
+        same = all(getattr(self, name) == getattr(other, name) for name in alike)
+        return same and (other.masked or not self.masked)
 
 
 def _within_unit(box: Any) -> bool:
@@ -68,8 +67,13 @@ def _kind_of(space: gym.Space) -> str:
         if space.dtype == np.uint8:
             return "vector" if 1 < space.high.max() < FEWEST_SHADES else "image"
         return "image" if len(space.shape) > 2 and _within_unit(space) else "vector"
-    if not space.is_np_flattenable:
-        raise ValueError(f"observations must be vectors, indices or images, not {space}")
+    try:
+        spaces.flatdim(space)
+    except (ValueError, NotImplementedError):
+        raise ValueError(
+            f"observations must be vectors, indices or images, not {space}: keep the parts that "
+            "are, with gymnasium.wrappers.FilterObservation"
+        ) from None
     return "vector"
 
 
@@ -95,14 +99,20 @@ def fits(space: Any, observation: Any) -> bool:
 class Reader:
     """Turns an environment's observation into a frame for the network, and back."""
 
-    def __init__(self, space: Any, kind: str | None = None) -> None:
-        self.space, self.kind = space, kind or _kind_of(space)
+    def __init__(self, space: Any, like: Space | None = None) -> None:
+        """A grid of numbers may be a vector or an image, so `like` says how agents knew it."""
+        self.space = space
         self.is_box = isinstance(space, spaces.Box)
+        self.kind = _kind_of(space)
+        self.real_pixels = self.kind == "image" and space.dtype.kind == "f"
+        if like and like.kind != "discrete" and self.is_box and len(space.shape) > 1:
+            self.kind = like.kind
+            self.real_pixels = like.real_pixels
         self.shape: tuple[int, ...] = (1,)
         if self.kind == "vector":
             self.shape = (spaces.flatdim(space),)
         elif self.kind == "image":
-            self.scale = 255.0 if _within_unit(space) else 1
+            self.scale = 255.0 if _within_unit(space) and not self.real_pixels else 1
             # Channels are last, as Gymnasium has them, unless the axis before the rows is shortest.
             self.channels_last = len(space.shape) > 2 and space.shape[-3] >= min(space.shape[-2:])
             self.upright = self._channels_first(space.low).shape
@@ -119,6 +129,8 @@ class Reader:
                 raise ValueError(f"the observation {observation!r} is not in {self.space}")
             return np.asarray(index)
         image = np.asarray(observation)
+        if self.real_pixels:
+            return self._channels_first(image).reshape(self.shape)
         if self.scale != 1:
             image = image * (np.uint8(self.scale) if image.dtype == bool else self.scale)
         if image.dtype != np.uint8 and not (image.min() >= 0 and image.max() <= 255):

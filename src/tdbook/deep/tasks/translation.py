@@ -9,8 +9,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from tdbook.deep.tasks.making import Problem, make_env
+from tdbook.deep.tasks.problems import Problem, make_env
 from tdbook.deep.tasks.spaces import Reader, Space, fits, from_text
+from tdbook.envs.gym.wrappers import shows_mask
 from tdbook.envs.labels import hashable
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.policies import legal_actions
@@ -44,10 +45,10 @@ class Translator:
         if self.mdp:
             self.actions = self.mdp.actions
         if space.observations:
-            self.reader = Reader(from_text(space.observations), space.kind)
+            self.reader = Reader(from_text(space.observations), space)
         elif env is not None and space.frames == 1:
             with contextlib.closing(make_env(env, space)) as made:
-                self.reader = Reader(made.observation_space, space.kind)
+                self.reader = Reader(made.observation_space, space)
                 if not self.mdp:
                     self.actions = range(int(made.action_space.start), 2**62)  # type: ignore[attr-defined]
         elif space.kind == "discrete":
@@ -94,6 +95,8 @@ class Translator:
 
     def legal(self, frames: np.ndarray, masks: ArrayLike | None) -> np.ndarray:
         n_actions = self.space.n_actions
+        if masks is None and self.reader and shows_mask(self.reader.space):
+            masks = [self.reader.undo(frame)["action_mask"] for frame in frames]
         if masks is not None:
             rows = [legal_actions(mask, n_actions) for mask in np.atleast_2d(masks)]
             if len(rows) != len(frames):
@@ -105,7 +108,7 @@ class Translator:
             states = frames[:, 0].astype(int)
             return self.mdp.legal[states] | ~self.mdp.live[states, None]
         raise ValueError(
-            "some of this environment's actions can be illegal: pass info['action_mask'] too, "
+            "some of this environment's actions can be illegal: pass its action mask too, "
             "as act(observation, mask=mask) or q(observations, masks)"
         )
 

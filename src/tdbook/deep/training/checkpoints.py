@@ -1,6 +1,6 @@
-"""Saving training as it goes. Each part names what it must keep in its `STATE`.
+"""Saving training as it goes, in a folder that holds the request and a file for each stack.
 
-A checkpoint is a NumPy archive of arrays, with JSON to say where each belongs. Nothing is pickled.
+Such a file is a NumPy archive of arrays, with JSON to say where each belongs. Nothing is pickled.
 """
 
 import contextlib
@@ -12,48 +12,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from filelock import FileLock, Timeout
-from torch import Tensor, nn
 
 from tdbook._core.files import read_text, replacing, write_atomically
+from tdbook.deep import upgrades
 
-FORMAT = 1
+FORMAT = 2
 SECONDS_BETWEEN = 10
 MOST_TIME_SAVING = 0.05
 
+# These may differ on resuming. A function's name says nothing of whether it is the same.
+_FREE = ("steps", "snapshots", "function", "masked", "real_pixels")
 
-def capture(part: Any) -> Any:
-    """A part's state as dictionaries, lists, arrays and numbers."""
-    if isinstance(part, nn.Module):
-        return {name: capture(tensor) for name, tensor in part.state_dict().items()}
-    if isinstance(part, Tensor):
-        return part.detach().cpu().numpy()
-    if isinstance(part, np.random.Generator):
-        return part.bit_generator.state
-    if isinstance(part, list):
-        return [capture(item) for item in part]
-    if hasattr(part, "STATE"):
-        return {name: capture(getattr(part, name)) for name in part.STATE}
-    return part
-
-
-def restore(part: Any, saved: Any) -> Any:
-    """The part in its saved state. Weights change in place, since other parts hold them too."""
-    if isinstance(part, nn.Module):
-        part.load_state_dict({name: torch.from_numpy(array) for name, array in saved.items()})
-    elif isinstance(part, Tensor):
-        return torch.from_numpy(saved).to(part)
-    elif isinstance(part, np.random.Generator):
-        part.bit_generator.state = saved
-    elif isinstance(part, list) and len(part) == len(saved):
-        return list(map(restore, part, saved))
-    elif hasattr(part, "STATE"):
-        for name in part.STATE:
-            setattr(part, name, restore(getattr(part, name), saved[name]))
-    else:
-        return saved
-    return part
+Json = dict[str, Any]
 
 
 class Checkpoint:
@@ -76,13 +47,14 @@ class Checkpoint:
             arrays[name := str(len(arrays))] = array
             return {"array": name}
 
-        layout = json.dumps(state, default=place)
+        layout = json.dumps({"format": FORMAT, **state}, default=place)
         with replacing(self.path) as partial, partial.open("wb") as file:
             np.savez(file, layout=np.array(layout), **arrays)  # type: ignore[arg-type]
         pause = max(SECONDS_BETWEEN, (time.monotonic() - started) / MOST_TIME_SAVING)
         self.last_step, self.next_time = state["step"], time.monotonic() + pause
 
-    def read(self) -> dict[str, Any] | None:
+    def read(self, request: Json) -> Json | None:
+        """The state, if there is one. `request` is what the folder was last asked to train."""
         if not self.path.exists():
             return None
         try:
@@ -96,38 +68,84 @@ class Checkpoint:
                 f"the checkpoint {self.path} is damaged ({error}): delete it to begin its runs anew"
             ) from None
         self.last_step = state["step"]
-        return state
+        return upgrades.checkpoint_state(state, request)
 
 
 def _differences(old: Any, new: Any, name: str) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
-        for key in old:
-            yield from _differences(old[key], new[key], key)
+    """Among the things that both know of."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        if name == "agents" and len(old) != len(new):
+            yield f"there were {len(old)} agents, and now there are {len(new)}"
+        elif name == "optimizer" and old != new:
+            yield f"optimizer was {old}, and is now {new}"
+        else:
+            for key in new:
+                if key in old and key not in _FREE:
+                    yield from _differences(old[key], new[key], key)
     elif old != new:
         yield f"{name} was {old}, and is now {new}"
 
 
+def _write_request(path: Path, request: Json) -> None:
+    write_atomically(path, json.dumps(request | {"format": FORMAT}, indent=1))
+
+
+def _earlier_request(path: Path) -> Json | None:
+    if not path.exists():
+        return None
+    try:
+        request = upgrades.checkpoint_request(json.loads(read_text(path)))
+        _ = request["steps"], request["snapshots"], request["env"], request["space"]["real_pixels"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise ValueError(
+            f"{path} is damaged ({error!r}). If this call is the one that began that training, "
+            "delete the file and call again"
+        ) from None
+    if request["format"] > FORMAT:
+        raise ValueError(f"{path} is from a newer tdbook: upgrade to resume it")
+    return request
+
+
+def _require_same(folder: Path, earlier: Json, request: Json) -> None:
+    compared = dict(request)
+    if None in (earlier["env"], request["env"]):  # it is code, so the caller's word stands
+        del compared["env"]
+    changes = list(_differences(earlier, json.loads(json.dumps(compared)), "it"))
+    if request["steps"] < earlier["steps"]:
+        changes.append(f"steps was {earlier['steps']}, and can only be raised")
+    if changes:
+        raise ValueError(
+            f"the checkpoint in {folder} is of other training: {'; '.join(changes)}. Pass the "
+            "earlier values to resume it, or name another folder"
+        )
+
+
 @contextlib.contextmanager
-def claimed(folder: Path, request: dict[str, Any]) -> Iterator[None]:
-    """Hold a checkpoint folder for one request, and refuse if it belongs to another."""
+def claimed(folder: Path, request: Json, resume: bool) -> Iterator[Json]:
+    """Hold a folder for a request. Gives the request under which its files were written."""
     folder.mkdir(parents=True, exist_ok=True)
-    text, path = json.dumps({"format": FORMAT, **request}, indent=1), folder / "training.json"
+    path = folder / "training.json"
     with contextlib.ExitStack() as held:
         try:
             held.enter_context(FileLock(folder / "training.lock", timeout=0))
         except Timeout:
             raise RuntimeError(f"another program is training in {folder}") from None
-        if not path.exists() or not any(folder.glob("runs-*.npz")):
-            write_atomically(path, text)
-        elif changes := list(_differences(json.loads(read_text(path)), json.loads(text), "it")):
-            raise ValueError(
-                f"the checkpoint in {folder} is of other training: {'; '.join(changes)}. "
-                f"Name another folder or, if the change does not matter, delete {path.name}"
+        earlier = None
+        if not any(folder.glob("runs-*.npz")):
+            _write_request(path, request)
+        elif not resume:
+            raise FileExistsError(
+                f"{folder} already holds a training. Pass resume=True to go on with it, if the "
+                "environment and your code are as they were, or name another folder"
             )
+        elif earlier := _earlier_request(path):
+            _require_same(folder, earlier, request)
         for unfinished in folder.glob(".runs-*.partial"):  # left by a program that was killed
             unfinished.unlink()
         try:
-            yield
+            yield earlier or request
         except KeyboardInterrupt as stop:
-            stop.add_note(f"The same call resumes from the last checkpoint in {folder}.")
+            stop.add_note(f"With resume=True, the call goes on from the checkpoint in {folder}.")
             raise
+        # Only now, so that a refusal changes nothing.
+        _write_request(path, (earlier or request) | {"steps": request["steps"]})

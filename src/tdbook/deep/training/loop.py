@@ -1,9 +1,9 @@
-"""The one training loop, for a stack of runs of any agent."""
+"""The one training loop, for a stack of runs of any agent. `_take_step` is its heart."""
 
 import contextlib
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,25 +14,26 @@ from torch import Tensor
 
 from tdbook._core.progress import announce, progress
 from tdbook.deep import randomness
-from tdbook.deep.agents import Outset, Recipe
+from tdbook.deep.agents import DeepAgent, TrainingContext
 from tdbook.deep.exploration import NotFinite
 from tdbook.deep.fast.processor import tuned
-from tdbook.deep.history import History, Recorder, tally
-from tdbook.deep.randomness import Draws, Noise, streams_of
+from tdbook.deep.history import History, HistoryRecorder, tally
+from tdbook.deep.networks.base import Weights, load_weights
+from tdbook.deep.randomness import Draws, streams_of
+from tdbook.deep.rewards import RewardScale
+from tdbook.deep.tasks import normalizers
 from tdbook.deep.tasks.copies import open_copies
-from tdbook.deep.tasks.making import Problem
+from tdbook.deep.tasks.problems import Problem
 from tdbook.deep.tasks.spaces import Space
-from tdbook.deep.training.checkpoints import Checkpoint, capture, restore
-from tdbook.envs.copies import Step
-
-Weights = dict[str, np.ndarray]
+from tdbook.deep.training.checkpoints import Checkpoint
+from tdbook.deep.training.state import capture, restore
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     problem: Problem
     space: Space
-    agent: Recipe
+    agent: DeepAgent
     steps: int
     runs: range
     seed: int
@@ -40,8 +41,16 @@ class Job:
     snapshots: tuple[int, ...] = ()
     progress: bool = False
     dtype: torch.dtype = torch.float32
+    initial: Weights | None = None  # of these runs, if they go on from trained agents
+    earlier_steps: int = 0  # that those agents trained for
     checkpoint: Path | None = None
     checkpoint_every: int | None = None
+    checkpoint_request: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def stream_seed(self) -> int:
+        """Training that goes on from earlier training must not repeat its random numbers."""
+        return self.seed + (self.earlier_steps << 64)
 
 
 class Trained(NamedTuple):
@@ -52,29 +61,39 @@ class Trained(NamedTuple):
 
 class Training:
     STATE = (
-        *("step", "kept", "draws", "torch_rng"),
-        *("copies", "learner", "exploration", "experience", "recorder"),
+        *("step", "snapshots", "draws", "torch_rng", "copies", "learner"),
+        *("exploration", "experience", "reward_scale", "recorder"),
     )
 
-    def __init__(self, job: Job) -> None:
-        agent, like = job.agent, torch.empty(0, device=job.device, dtype=job.dtype)
-        self.job, self.step = job, 0
-        self.kept: list[Weights] = []  # at each of `due` that has passed
+    def __init__(self, job: TrainingJob) -> None:
+        agent = job.agent
+        like = torch.empty(0, device=job.device, dtype=job.dtype)
+        self.job = job
+        self.step = 0
+        self.snapshots: dict[str, Weights] = {}  # by their steps, as text for JSON's sake
         self.due = sorted({*job.snapshots, job.steps})
-        self.draws = Draws(job.seed, job.runs, randomness.WEIGHTS)
+        self.draws = Draws(job.stream_seed, job.runs, randomness.WEIGHTS)
         self.new_network = partial(agent.make_network, self.draws, job.space)
-        noise = Noise(Draws(job.seed, job.runs, randomness.NOISE), like) if agent.noisy else None
-        self.learner = agent.make_learner(self.new_network().to(like), noise)
-        choices = streams_of(job.seed, job.runs, randomness.ACTIONS, agent.envs)
+        network = self.new_network().to(like)
+        if job.initial:
+            load_weights(network, job.initial)
+        noise = agent.make_noise(Draws(job.stream_seed, job.runs, randomness.NOISE), like)
+        self.learner = agent.make_learner(network, noise)
+        choices = streams_of(job.stream_seed, job.runs, randomness.ACTIONS, agent.envs)
         self.exploration = agent.make_exploration(self.learner, choices)
-        self.recorder = Recorder(job.runs, agent.envs, job.steps, job.space.n_states)
+        self.reward_scale = None
+        if agent.scale_rewards and network.unit is not None:
+            self.reward_scale = RewardScale(network.unit)
+        range_check = agent.make_range_check(len(choices))
+        self.watchers = [part for part in (self.reward_scale, range_check) if part]
+        self.recorder = HistoryRecorder(job.runs, agent.envs, job.steps, job.space.n_states)
         self.checkpoint = job.checkpoint and Checkpoint(job.checkpoint, job.checkpoint_every)
 
     def run(self) -> Trained:
-        job, envs = self.job, self.job.agent.envs
+        job = self.job
         note = self.recorder.recent_return
         with self._set_up(), progress(job.steps, "step", lambda: self.step, note, job.progress):
-            while self.step + envs <= job.steps:
+            while self.step + job.agent.envs <= job.steps:
                 self._keep_weights(self.step)
                 self._take_step()
                 if self.checkpoint and self.checkpoint.due(self.step):
@@ -82,76 +101,79 @@ class Training:
             self._keep_weights(job.steps)
             if self.checkpoint and self.checkpoint.last_step < self.step:
                 self._save()
-        weights = dict(zip(self.due, self.kept, strict=True))
+        weights = {step: self.snapshots[str(step)] for step in self.due}
         return Trained(self.recorder.history(), weights, self.learner.updates)
 
     def _take_step(self) -> None:
-        copies, observation = self.copies, self.copies.observation
-        by_run = observation.reshape(len(self.job.runs), -1, *observation.shape[1:])
-        actions = self.exploration.act(by_run, copies.legal, self.step / self.job.steps)
+        job = self.job
+        copies = self.copies
+        before = copies.observation
+        by_run = before.reshape(len(job.runs), -1, *before.shape[1:])
+
+        actions = self.exploration.act(by_run, copies.legal, self.step / job.steps)
         outcome = copies.step(actions)
-        self.step += self.job.agent.envs
-        self.recorder.add_step(outcome)
-        if self.job.space.n_states:
-            tally(self.recorder.visits, by_run)
+        self.step += job.agent.envs
+        self.recorder.add_step(by_run, outcome)
         self.exploration.observe(outcome)
-        self.experience.add(observation, actions, self._as_learned(outcome), copies.observation)
-        self.experience.teach(self.step, self._update)
-        self.learner.target.after_step(self.step)
+
+        learned = job.agent.as_learned(outcome)
+        for watcher in self.watchers:
+            watcher.observe(learned)
+        self.experience.add(before, actions, learned, copies.observation)
+
+        for batch in self.experience.batches(self.step):
+            self._update(batch)
+        self.learner.after_step(self.step)
         self.recorder.note_time()
 
-    def _as_learned(self, outcome: Step) -> Step:
-        if self.job.agent.clip_rewards:
-            outcome = outcome._replace(reward=outcome.reward.clip(-1, 1))
-        if not self.job.agent.bootstrap_time_limits:
-            outcome = outcome._replace(terminated=outcome.terminated | outcome.truncated)
-        return outcome
-
-    def _update(self, batch: Any) -> Tensor | None:
-        agent, done = self.job.agent, (self.step - 1) / self.job.steps
+    def _update(self, batch: Any) -> None:
+        agent = self.job.agent
+        done = (self.step - 1) / self.job.steps
         rate = agent.learning_rate * (1 - done if agent.decay else 1)
-        losses, surprise = self.learner.update(batch, rate)
+        losses, errors = self.learner.update(batch, rate)
         by_run = losses.cpu().numpy()
         if not math.isfinite(by_run.sum()):
             raise NotFinite("the loss", by_run)
+        if errors is not None:
+            self.experience.reprioritize(errors.cpu().numpy())
         dormant = partial(self.learner.network.dormant_units, batch.observations)
         self.recorder.add_update(done, by_run, dormant)
         if self.job.space.n_states:
             tally(self.recorder.replays, batch.observations.cpu().numpy())
-        return surprise
 
     def _keep_weights(self, step: int) -> None:
-        while len(self.kept) < len(self.due) and self.due[len(self.kept)] <= step:
-            statistics, envs = self.copies.statistics(), self.job.agent.envs
-            arrays = capture(self.learner.acting) | {k: a[::envs] for k, a in statistics.items()}
-            self.kept.append({name: array.copy() for name, array in arrays.items()})
+        while (kept := len(self.snapshots)) < len(self.due) and self.due[kept] <= step:
+            envs = self.job.agent.envs
+            statistics = {name: rows[::envs] for name, rows in self.copies.statistics().items()}
+            arrays = capture(self.learner.acting) | statistics
+            self.snapshots[str(self.due[kept])] = {name: a.copy() for name, a in arrays.items()}
 
     @contextlib.contextmanager
     def _set_up(self) -> Iterator[None]:
         """Open the environments, and take up where a checkpoint left off."""
         job = self.job
-        saved = self.checkpoint and self.checkpoint.read()
-        starts = streams_of(job.seed, job.runs, randomness.ENVIRONMENT, job.agent.envs)
-        if saved:  # an environment that must begin anew should not repeat its first episodes
+        saved = self.checkpoint and self.checkpoint.read(job.checkpoint_request)
+        starts = streams_of(job.stream_seed, job.runs, randomness.ENVIRONMENT, job.agent.envs)
+        statistics = None
+        if saved:
+            # An environment that must begin anew should not repeat its first episodes.
             starts += np.uint64((saved["step"] << 33) % 2**64)
-        statistics = saved["statistics"] if saved else None
+            statistics = saved["statistics"]
+        elif job.initial:
+            by_run = normalizers.statistics_in(job.initial)
+            statistics = {name: rows.repeat(job.agent.envs, 0) for name, rows in by_run.items()}
         with (
             open_copies(job.problem, job.space, starts, statistics) as self.copies,
             tuned(job.space.large),
             torch.random.fork_rng(devices=[]),
         ):
-            samples = partial(streams_of, job.seed, job.runs, randomness.SAMPLES)
+            samples = partial(streams_of, job.stream_seed, job.runs, randomness.SAMPLES)
             torch.default_generator.manual_seed(int(samples()[0, 0]))  # for a network's own dropout
             first = self.copies.observation
-            outset = Outset(job.steps, first, samples, self.new_network, self.exploration)
-            self.experience = job.agent.make_experience(self.learner, outset)
+            context = TrainingContext(job.steps, first, samples, self.new_network, self.exploration)
+            self.experience = job.agent.make_experience(self.learner, context)
             if saved:
-                restore(self, saved)
-                announce(f"Resuming from step {self.step:,} of {job.steps:,}.", job.progress)
-            if saved and not self.copies.resumable:
-                self.exploration.interrupt()
-                self.experience.interrupt(self.copies.observation)
-                self.recorder.drop_unfinished()
+                self._resume(saved)
             try:
                 yield
             except NotFinite as error:
@@ -160,10 +182,34 @@ class Training:
                     f"{self.step:,}: lower learning_rate, or scale down rewards and observations"
                 ) from None
 
+    def _resume(self, saved: dict[str, Any]) -> None:
+        job = self.job
+        try:
+            if saved["steps"] > job.steps:
+                raise ValueError(f"steps was {saved['steps']}, and can only be raised")
+            restore(self, saved)
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise ValueError(
+                f"the checkpoint {job.checkpoint} does not fit this training ({error}): "
+                "make the call that began it, or name another folder"
+            ) from None
+        passed = [str(step) for step in self.due if step <= self.step - job.agent.envs]
+        if missed := [step for step in passed if step not in self.snapshots]:
+            raise ValueError(f"training has passed step {missed[0]}, and kept no snapshot there")
+        self.snapshots = {step: self.snapshots[step] for step in passed}
+        if saved["steps"] < job.steps:
+            self.recorder.squeeze(saved["steps"] / job.steps)
+        announce(f"Resuming from step {self.step:,} of {job.steps:,}.", job.progress)
+        if not self.copies.resumable:
+            self.exploration.interrupt()
+            self.experience.interrupt(self.copies.observation)
+            self.recorder.drop_unfinished()
+
     def _save(self) -> None:
         assert self.checkpoint
         self.recorder.stopwatch.read()
-        self.checkpoint.write(capture(self) | {"statistics": self.copies.statistics()})
+        others = {"steps": self.job.steps, "statistics": self.copies.statistics()}
+        self.checkpoint.write(capture(self) | others)
 
     @property
     def torch_rng(self) -> Tensor:
@@ -172,7 +218,3 @@ class Training:
     @torch_rng.setter
     def torch_rng(self, state: Tensor) -> None:
         torch.set_rng_state(state)
-
-
-def train_stack(job: Job) -> Trained:
-    return Training(job).run()

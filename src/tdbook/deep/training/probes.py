@@ -6,12 +6,12 @@ import numpy as np
 import torch
 
 from tdbook import envs
-from tdbook.deep.agents import Recipe
+from tdbook.deep.agents import DeepAgent
 from tdbook.deep.randomness import EVALUATION, WEIGHTS, Draws, streams_of
-from tdbook.deep.targets import Lagging
+from tdbook.deep.settings import LossSettings, replaced
 from tdbook.deep.tasks.copies import open_copies
-from tdbook.deep.tasks.making import Problem, describe
-from tdbook.deep.training.loop import Job, Training
+from tdbook.deep.tasks.problems import Problem, describe
+from tdbook.deep.training.loop import Training, TrainingJob
 
 UPDATES = 20
 
@@ -22,16 +22,18 @@ class Probed(NamedTuple):
 
 
 def probe_stack(
-    agent: Recipe, env: Problem | None, runs: int, dtype: torch.dtype, at_random: bool = True
+    agent: DeepAgent, env: Problem | None, runs: int, dtype: torch.dtype, at_random: bool = True
 ) -> Probed:
     """Probe a whole stack. In single precision it takes the same fast paths as real training."""
     problem = envs.cartpole(time_limit=15) if env is None else env
     if at_random:  # so that the data ignores the network
-        agent = agent.but(epsilon_start=1.0, epsilon_end=1.0)
+        agent = replaced(agent, epsilon_start=1.0, epsilon_end=1.0)
+    if isinstance(agent, LossSettings):  # whose range was not meant for this problem
+        agent = replaced(agent, clip_returns=True)
     (agent, steps), space = agent.shortened(UPDATES), describe(problem)
-    training = Training(Job(problem, space, agent, steps, range(runs), 0, dtype=dtype))
-    target = training.learner.target
-    if isinstance(target, Lagging) and target.every:
+    training = Training(TrainingJob(problem, space, agent, steps, range(runs), 0, dtype=dtype))
+    target = getattr(training.learner, "target", None)
+    if target and target.every:
         # Until its one copy, an unrelated target network shows up any confusion of the two.
         target.network = agent.make_network(Draws(1, range(runs), WEIGHTS), space).to(dtype)
     losses = np.nanmean(training.run().history.loss, axis=1)
@@ -41,7 +43,7 @@ def probe_stack(
     return Probed(losses, training.exploration.values(by_run).mean(axis=1))
 
 
-def probe(agent: Recipe, env: Problem | None = None) -> float:
+def probe(agent: DeepAgent, env: Problem | None = None) -> float:
     """The agent's mean loss over 20 updates on fixed data, in double precision.
 
     Actions are random, so the data does not depend on the network, and the schedules are shortened

@@ -1,22 +1,31 @@
 """Making a Gymnasium environment from whatever the reader passes, and reading its conventions."""
 
 import contextlib
-import copy
+import dataclasses
+import functools
 import importlib
 import io
 import pickle
+from collections.abc import Callable
 from numbers import Number
 from typing import Any
 
 import cloudpickle
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
+from gymnasium.envs.registration import (
+    EnvSpec,
+    find_highest_version,
+    get_env_id,
+    load_env_creator,
+    parse_env_id,
+)
 
 from tdbook._core.optional import optional
 from tdbook.envs.gym.wrappers import layers, standardized
 
 LONGEST_EPISODE = 200_000  # steps, in an environment with no time limit
+_REGISTER_THEMSELVES = ("gymnasium.", "ale_py.", "minatar.", "minigrid.")
 # Gymnasium 1.3 replaced one by the other. Without options, they are the same problem.
 _SAME_PROBLEM = {"Taxi-v3": "Taxi-v4", "Taxi-v4": "Taxi-v3"}
 
@@ -60,8 +69,9 @@ def make(name: str, **options: Any) -> gym.Env:
 
 def new_env(maker: Any) -> gym.Env:
     """A new environment from an id, a class or a function, or a copy of one that is made."""
+    env: Any
     if isinstance(maker, gym.Env):
-        env = copy_of(maker)
+        env = copier_of(maker)()
     else:
         env = make(maker) if isinstance(maker, str) else maker() if callable(maker) else None
     if not isinstance(env, gym.Env):
@@ -79,31 +89,60 @@ def opened(maker: Any) -> contextlib.AbstractContextManager[gym.Env]:
     return contextlib.closing(new_env(maker))
 
 
-def copy_of(env: gym.Env) -> gym.Env:
-    """Unlike `deepcopy`, this copies functions too, since a wrapper's may refer to `env`."""
+def copier_of(env: gym.Env) -> Callable[[], gym.Env]:
+    """Makes copies of the environment as it now is, in any process.
+
+    Unlike `deepcopy`, it copies functions too, since a wrapper's may refer to the environment.
+    """
     classes: list[type] = []  # which are shared, as cloudpickle would overwrite their methods
 
-    def share(value: Any) -> int | None:
-        if not isinstance(value, type):
-            return None
-        classes.append(value)
-        return len(classes) - 1
+    class Writer(cloudpickle.Pickler):
+        def persistent_id(self, value: Any) -> int | None:
+            if not isinstance(value, type):
+                return None
+            classes.append(value)
+            return len(classes) - 1
 
-    file = io.BytesIO()
-    writer = type("Writer", (cloudpickle.Pickler,), {"persistent_id": staticmethod(share)})
-    reader = type("Reader", (pickle.Unpickler,), {"persistent_load": classes.__getitem__})
+    core = env.unwrapped
+    lost = {}
+    if isinstance(core, gym.utils.EzPickle):  # which keeps only the arguments that made it
+        lost = {k: v for k, v in vars(core).items() if isinstance(v, Number | str | np.ndarray)}
     try:
-        writer(file).dump(env)
-        copied = reader(io.BytesIO(file.getvalue())).load()
+        Writer(file := io.BytesIO()).dump((env, lost))
     except (TypeError, ValueError, pickle.PickleError) as error:
         raise ValueError(
             f"env cannot be copied ({error}): pass a function that makes it instead"
         ) from None
-    if isinstance(env.unwrapped, gym.utils.EzPickle):  # which keeps only what it was made with
-        for name, value in vars(env.unwrapped).items():
-            if isinstance(value, Number | str | np.ndarray):
-                vars(copied.unwrapped)[name] = copy.copy(value)
-    return copied
+    return functools.partial(_read_copy, file.getvalue(), classes)
+
+
+def _read_copy(content: bytes, classes: list[type]) -> gym.Env:
+    class Reader(pickle.Unpickler):
+        def persistent_load(self, place: int) -> type:
+            return classes[place]
+
+    env, lost = Reader(io.BytesIO(content)).load()
+    vars(env.unwrapped).update(lost)
+    return env
+
+
+def readers_specs() -> list[bytes]:
+    """What the reader has registered, pickled, since another process knows nothing of it."""
+    pickled = []
+    for spec in list(gym.registry.values()):
+        home = spec.entry_point if isinstance(spec.entry_point, str) else ""
+        if not home.startswith(_REGISTER_THEMSELVES):
+            # One that cannot be sent may have nothing to do with this training.
+            with contextlib.suppress(TypeError, AttributeError, pickle.PickleError):
+                if home.startswith("__main__:"):
+                    creator: Any = load_env_creator(home)
+                    spec = dataclasses.replace(spec, entry_point=creator)
+                pickled.append(cloudpickle.dumps(spec))
+    return pickled
+
+
+def register(specs: list[bytes]) -> None:
+    gym.registry.update((spec.id, spec) for spec in map(pickle.loads, specs))
 
 
 def time_limit_of(env: gym.Env) -> int | None:

@@ -82,6 +82,6 @@ class TaskRewardInInfo(gym.Wrapper):
 def standardized(env: gym.Env) -> gym.Env:
     """The environment with any `action_mask` and `task_reward` in its `info`."""
     for wrapper in (MaskInInfo, TaskRewardInInfo):
-        if (wrapped := wrapper(env)).needed:  # type: ignore[attr-defined]
+        if (wrapped := wrapper(env)).needed:
             env = wrapped
     return env

@@ -1,42 +1,35 @@
-"""Making whatever the reader passes as an environment."""
+"""Whatever the reader passes as an environment: making it, and describing it to a network."""
 
 import contextlib
 import importlib
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
-from tdbook._core.optional import optional
+from tdbook._core.fingerprints import content_digest
 from tdbook.deep.tasks.spaces import Reader, Space, to_text
 from tdbook.envs.featured import Featured, table_of
-from tdbook.envs.gym.making import actions_of, make, new_env
+from tdbook.envs.gym.making import actions_of, make, new_env, spec_of
 from tdbook.envs.gym.views import to_gymnasium
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.simulator import Simulator
 
-Ours = Simulator | FiniteMDP | Featured
-Problem = Ours | str | Callable[[], gym.Env]
+BuiltIn = Simulator | FiniteMDP | Featured
+Problem = BuiltIn | str | gym.Env | Callable[[], gym.Env]
 ATARI_FRAMES = 4
 
 
 def is_atari(problem: Problem) -> bool:
-    if not isinstance(problem, str):
-        return False
-    if problem not in gym.registry:
-        optional("ale_py")  # which registers its ids
-    home = getattr(gym.registry.get(problem), "entry_point", "")
-    return problem.startswith("ALE/") or "NoFrameskip-v" in problem or "ale_py" in str(home)
+    return isinstance(problem, str) and "ale_py" in str(spec_of(problem).entry_point)
 
 
 def _make_atari(name: str) -> gym.Env:
     try:
-        for module in ("ale_py", "cv2"):
-            importlib.import_module(module)
+        importlib.import_module("cv2")
     except ImportError as error:
-        raise ImportError(f"{name} needs: pip install ale-py opencv-python-headless") from error
+        raise ImportError(f"{name} needs: pip install opencv-python-headless") from error
     env: Any = make(name, frameskip=1)
     if env.unwrapped.get_action_meanings()[0] != "NOOP":
         env.close()
@@ -51,7 +44,7 @@ def make_env(problem: Any, space: Space | None = None) -> gym.Env:
     """One frame at a time. Agents that were saved after training on raw screens still get those."""
     if is_atari(problem) and (space is None or space.frames > 1):
         return _make_atari(problem)
-    return to_gymnasium(problem) if isinstance(problem, Ours) else new_env(problem)
+    return to_gymnasium(problem) if isinstance(problem, BuiltIn) else new_env(problem)
 
 
 def with_frames(env: gym.Env, space: Space) -> gym.Env:
@@ -61,20 +54,11 @@ def with_frames(env: gym.Env, space: Space) -> gym.Env:
     return gym.wrappers.ReshapeObservation(stacked, space.stacked_shape)
 
 
-def limited(problem: Problem, space: Space, steps: int) -> Problem:
-    """The same problem, with its episodes cut short after so many steps."""
-    if isinstance(problem, Simulator):
-        return replace(problem, time_limit=min(steps, problem.time_limit))
-    return lambda: gym.wrappers.TimeLimit(make_env(problem, space), steps)
-
-
 def describe(problem: Problem, like: Space | None = None) -> Space:
     """A problem's space. `like` reads it as agents with that space would."""
     with contextlib.closing(make_env(problem, like)) as env:
-        grid = isinstance(env.observation_space, gym.spaces.Box)
-        grid = grid and len(env.observation_space.shape or ()) > 1  # may be read in either way
-        kind = like.kind if like and like.kind != "discrete" and grid else None
-        actions, reader = actions_of(env), Reader(env.observation_space, kind)
+        actions = actions_of(env)
+        reader = Reader(env.observation_space, like)
         if isinstance(problem, Simulator):
             shape, frames, masked = problem.blank().shape, problem.frames, False
         else:
@@ -97,12 +81,14 @@ def describe(problem: Problem, like: Space | None = None) -> Space:
         first_action=actions.start,
         labelled=labelled,
         observations=to_text(reader.space) if frames == 1 else "",
+        real_pixels=reader.real_pixels,
     )
 
 
-def portable(problem: Problem) -> Problem:
-    """An id as its full specification, since a worker knows nothing that the reader registered."""
-    if not isinstance(problem, str) or is_atari(problem):
-        return problem
-    with contextlib.closing(make(problem)) as env:
-        return partial(gym.make, env.spec or problem)
+def name_of(problem: Problem) -> str | None:
+    """What sets a problem apart, if it is data. Nothing can tell whether code has changed."""
+    if mdp := table_of(problem):
+        columns = (*mdp.sampler, getattr(problem, "features", ()))
+        content = b"".join(np.asarray(column).tobytes() for column in columns)
+        return f"{problem} {mdp.time_limit} {content_digest(content)}"
+    return str(problem) if isinstance(problem, str | Simulator) else None

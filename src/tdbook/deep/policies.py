@@ -1,4 +1,4 @@
-"""How a trained network weighs up its actions as an episode goes by."""
+"""How a trained network ranks its actions as an episode goes by."""
 
 from typing import NamedTuple, Protocol
 
@@ -9,33 +9,35 @@ from tdbook.deep.losses import Loss
 from tdbook.deep.networks.base import Network
 
 
-class Opinion(NamedTuple):
+class PolicyOutput(NamedTuple):
     """Each is (runs, copies, actions). The greedy action is the most preferred."""
 
     values: np.ndarray
     preferences: np.ndarray
 
 
-class Judge(Protocol):
-    remembers: bool
+class Policy(Protocol):
+    recurrent: bool
 
-    def consider(self, by_run: np.ndarray) -> Opinion:
+    def forward(self, observations: np.ndarray) -> PolicyOutput:
         """Take in each copy's next observation, from an array of (runs, copies, ...)."""
 
     def observe(self, actions: np.ndarray, ended: np.ndarray) -> None:
         """Hear what each copy did, and whether that ended its episode."""
 
 
-class Memoryless:
-    remembers = False
+class GreedyPolicy:
+    recurrent = False
 
     def __init__(self, network: Network, loss: Loss) -> None:
-        self.network, self.loss = network, loss
+        self.network = network
+        self.loss = loss
 
     @torch.no_grad()
-    def consider(self, by_run: np.ndarray) -> Opinion:
-        values = self.loss.values(self.network.forward(torch.from_numpy(by_run).float())).numpy()
-        return Opinion(values, values)
+    def forward(self, observations: np.ndarray) -> PolicyOutput:
+        outputs = self.network.forward(torch.from_numpy(observations).float())
+        values = self.loss.values(outputs).numpy()
+        return PolicyOutput(values, values)
 
     def observe(self, actions: np.ndarray, ended: np.ndarray) -> None:
         """It keeps nothing."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from tdbook.deep.networks.base import Network
 from tdbook.deep.randomness import Draws, Noise
-from tdbook.deep.settings import Settings
+from tdbook.deep.settings import NetworkSettings
 from tdbook.deep.tasks.spaces import Space
 
 
@@ -25,10 +25,24 @@ def _make(maker: Any, inputs: int | tuple[int, ...], outputs: int, seed: int) ->
     return module
 
 
-class Own(Network):
+def _places(module: nn.Module) -> dict[str, str]:
+    """For each attribute that holds a tensor, that tensor's first name.
+
+    torch's own tying of weights would swap a layer that is used twice in twice, and not restore it.
+    """
+    first_names = {id(t): name for name, t in [*module.named_parameters(), *module.named_buffers()]}
+    places = {}
+    for path, layer in module.named_modules():
+        options: Any = dict(prefix=path, recurse=False, remove_duplicate=False)
+        for place, tensor in [*layer.named_parameters(**options), *layer.named_buffers(**options)]:
+            places[place] = first_names[id(tensor)]
+    return places
+
+
+class CustomNetwork(Network):
     """The module sees (batch, inputs), or (batch, channels, rows, columns) for images."""
 
-    def __init__(self, draws: Draws, settings: Settings, space: Space) -> None:
+    def __init__(self, draws: Draws, settings: NetworkSettings, space: Space) -> None:
         super().__init__(len(draws), space, settings)
         inputs = space.stacked_shape if space.kind == "image" else self.inputs
         outputs = space.n_actions * self.atoms
@@ -40,6 +54,7 @@ class Own(Network):
         if not any(tensor.requires_grad for tensor in weights.values()):
             raise ValueError("network has no weights to train")
         self.names = [*weights, *buffers]
+        self.places = _places(self.template[0])
         self.weights = nn.ParameterList(nn.Parameter(w, w.requires_grad) for w in weights.values())
         self.others = nn.Module()
         for i, buffer in enumerate(buffers.values()):
@@ -80,7 +95,8 @@ class Own(Network):
         state = dict(zip(self.names, [*self.weights, *self.others.buffers()], strict=True))
 
         def one_run(state: dict[str, Tensor], x: Tensor) -> Any:
-            return torch.func.functional_call(module, state, (x,))
+            by_place = {place: state[name] for place, name in self.places.items()}
+            return torch.func.functional_call(module, by_place, (x,), tie_weights=False)
 
         if len(x) > 1:
             return torch.func.vmap(one_run, randomness="different")(state, x)
@@ -88,7 +104,8 @@ class Own(Network):
         return y[None] if isinstance(y, Tensor) else y
 
     def forward(self, observations: Tensor, noise: Noise | None = None) -> Tensor:
-        return self._apply_to(self.prepare(observations)).unflatten(2, (-1, self.atoms))
+        outputs = self._apply_to(self.prepare(observations))
+        return self.in_rewards_units(outputs.unflatten(2, (-1, self.atoms)))
 
     def head_weights(self) -> list[Tensor]:
         """Those of the last layer to be defined."""
