@@ -18,7 +18,7 @@ from tdbook.deep.networks.custom import CustomNetwork
 from tdbook.deep.networks.standard import QNetwork
 from tdbook.deep.policies import GreedyPolicy, Policy
 from tdbook.deep.randomness import Draws, Noise
-from tdbook.deep.rewards import RangeCheck
+from tdbook.deep.rewards import RangeCheck, RewardScale
 from tdbook.deep.settings import AgentSettings, LossSettings, NetworkSettings
 from tdbook.deep.tasks.spaces import Space
 from tdbook.envs.copies import Step
@@ -73,6 +73,9 @@ class DeepAgent(AgentSettings):
     def make_experience(self, learner: Any, context: TrainingContext) -> Experience:
         raise NotImplementedError
 
+    def make_reward_scale(self, unit: Tensor) -> RewardScale:
+        return RewardScale(unit, until=1.0)
+
     def make_range_check(self, copies: int) -> RangeCheck | None:
         return None
 
@@ -104,6 +107,9 @@ class QAgent(LossSettings, DeepAgent):
 
     def make_exploration(self, learner: Any, rngs: np.ndarray) -> Exploration:
         return EpsilonGreedy(learner.acting_values(self.envs), self.epsilon, rngs)
+
+    def make_reward_scale(self, unit: Tensor) -> RewardScale:
+        return RewardScale(unit, until=0.5)
 
     def make_range_check(self, copies: int) -> RangeCheck | None:
         if not self.classifies or self.clip_returns:

@@ -9,16 +9,22 @@ from tdbook.envs.copies import Step
 
 
 class RewardScale:
-    """Keeps a network's `unit` at the mean size of each run's rewards, zeros aside."""
+    """Keeps a network's `unit` at the mean size of each run's rewards, zeros aside.
+
+    A new unit moves every value, so it stands still once `until` of training has passed.
+    """
 
     STATE = ("sizes",)
 
-    def __init__(self, unit: Tensor) -> None:
+    def __init__(self, unit: Tensor, until: float) -> None:
         self.unit = unit
+        self.until = until
         self.sizes = np.zeros((2, len(unit)))  # how many rewards were not 0, and their total size
         self.means = np.empty(len(unit), np.float32)
 
-    def observe(self, step: Step) -> None:
+    def observe(self, step: Step, progress: float) -> None:
+        if progress > self.until:
+            return
         if not self.sizes[0].any():  # the network may have come with a unit of its own
             self.means[:] = self.unit.view(-1).cpu().numpy()
         if _measure(step.reward, self.sizes, self.means):

@@ -20,7 +20,6 @@ from tdbook.deep.fast.processor import tuned
 from tdbook.deep.history import History, HistoryRecorder, tally
 from tdbook.deep.networks.base import Weights, load_weights
 from tdbook.deep.randomness import Draws, streams_of
-from tdbook.deep.rewards import RewardScale
 from tdbook.deep.tasks import normalizers
 from tdbook.deep.tasks.copies import open_copies
 from tdbook.deep.tasks.problems import Problem
@@ -83,9 +82,8 @@ class Training:
         self.exploration = agent.make_exploration(self.learner, choices)
         self.reward_scale = None
         if agent.scale_rewards and network.unit is not None:
-            self.reward_scale = RewardScale(network.unit)
-        range_check = agent.make_range_check(len(choices))
-        self.watchers = [part for part in (self.reward_scale, range_check) if part]
+            self.reward_scale = agent.make_reward_scale(network.unit)
+        self.range_check = agent.make_range_check(len(choices))
         self.recorder = HistoryRecorder(job.runs, agent.envs, job.steps, job.space.n_states)
         self.checkpoint = job.checkpoint and Checkpoint(job.checkpoint, job.checkpoint_every)
 
@@ -117,8 +115,10 @@ class Training:
         self.exploration.observe(outcome)
 
         learned = job.agent.as_learned(outcome)
-        for watcher in self.watchers:
-            watcher.observe(learned)
+        if self.reward_scale:
+            self.reward_scale.observe(learned, self.step / job.steps)
+        if self.range_check:
+            self.range_check.observe(learned)
         self.experience.add(before, actions, learned, copies.observation)
 
         for batch in self.experience.batches(self.step):
