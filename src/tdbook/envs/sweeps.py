@@ -2,6 +2,9 @@
 
 A linear solve grows faster than its map, and so does sweeping the whole map. Here a state is due
 for an update only when a successor has changed, and the nearest such states are swept as a band.
+
+Sweeps are slow where the best policy lingers, as in a nook among cliffs whose safe way out takes
+several slips in a row. Then they only improve the policy, and linear solves find its values.
 """
 
 import math
@@ -10,12 +13,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdbook._core.jit import compiled
+from tdbook.envs.graphs import Chain, discounted_sums
 from tdbook.envs.mdp import FiniteMDP
 
 ACCURACY = 1e-10  # the proven error, as a share of the largest value
 SETTLED = 1e-14  # a smaller change than this share of a value is not made
-MOST_UPDATES = 500  # of each state on average, after which solving would have been quicker
 BAND = 20  # how many states are swept together, in multiples of the root of their number
+LEAK = 1e-12  # a chance of ending at each step, so that a policy that loops can be solved too
+MOST_SOLVES = 50
+
+# Updates of each state, on average.
+MOST_UPDATES = 500  # in all, after which solving would have been quicker
+LONG_PASS = 250  # in one pass, before the first solve
+SHORT_PASS = 15  # between two solves
 
 
 class _Rows(NamedTuple):
@@ -33,9 +43,11 @@ class _Rows(NamedTuple):
 
 @compiled
 def _best_value(state: int, reward: np.ndarray, moves: _Rows, gamma: float, v: np.ndarray) -> float:
-    best, n_actions = -np.inf, reward.shape[1]
+    best = -np.inf
+    n_actions = reward.shape[1]
     for action in range(n_actions):
-        onward, stay, pair = 0.0, 0.0, state * n_actions + action
+        onward = stay = 0.0
+        pair = state * n_actions + action
         for k in range(moves.first[pair], moves.first[pair + 1]):
             if moves.columns[k] == state:
                 stay += moves.values[k]
@@ -55,15 +67,20 @@ def _pass_outward(
     gamma: float,
     v: np.ndarray,
     due: np.ndarray,
-    budget: int,
-) -> int:
-    """Sweep the nearest states that are due, until none is. Returns how many updates are left.
+    allowance: int,
+) -> float:
+    """Sweep the nearest states that are due, until none is. Returns the updates made a state.
 
     States are numbered outward. Those that fall due far behind the band wait for the next pass.
+    The band moves on by a state for every `allowance` updates, even if it has not settled.
     """
-    n, band, back = len(v), int(BAND * math.sqrt(len(v))), 0
-    while back < n and budget > 0:
-        state, back, updates = back, n, 0
+    n = len(v)
+    band = int(BAND * math.sqrt(n))
+    back = total = 0
+    while back < n:
+        state = back
+        back = n
+        updates = 0
         while state < n and updates < band:
             if due[state]:
                 value = _best_value(state, reward, moves, gamma, v)
@@ -74,10 +91,12 @@ def _pass_outward(
                         due[affected] = True
                         if affected > state - band:
                             back = min(back, affected)
-                due[state], updates = False, updates + 1
+                due[state] = False
+                updates += 1
             state += 1
-        back, budget = min(back, state), budget - updates
-    return budget
+        total += updates
+        back = max(min(back, state), total // allowance - band)
+    return total / n
 
 
 def _predecessors(moves: Any, n_actions: int) -> Any:
@@ -102,19 +121,62 @@ def _outward(mdp: FiniteMDP) -> np.ndarray:
 
 def _least_cost(mdp: FiniteMDP) -> tuple[float, float]:
     """A cost and a prize, such that each step pays at most the prize if it ends, less the cost."""
-    reward, end = mdp.expected_reward, mdp.end_probability
+    reward = mdp.expected_reward
+    end = mdp.end_probability
     cost = -reward.max(where=mdp.legal & (end == 0), initial=-1.0)
     return cost, ((reward[end > 0] + cost) / end[end > 0]).max(initial=0.0)
 
 
+def _settle(
+    reward: np.ndarray, moves: Any, gamma: float, cost: float, prize: float
+) -> np.ndarray | None:
+    """v* of states that are numbered outward, or None if it is not soon found."""
+    n, n_actions = reward.shape
+    problem = reward, _Rows.of(moves), _Rows.of(_predecessors(moves, n_actions)), gamma
+    # From below, so that no action looks good for leading where the sweeps have not yet been.
+    lowest = reward.min(where=reward > -np.inf, initial=0.0)
+    v = np.full(n, lowest * (n if gamma == 1 else 1 / (1 - gamma)))
+    due = np.ones(n, bool)
+
+    spent = 0.0
+    while due.any() and spent < MOST_UPDATES:
+        updates = _pass_outward(*problem, v, due, LONG_PASS)
+        spent += updates
+        if updates > 0.9 * LONG_PASS:  # hurried to the last, as the next pass would be
+            break
+
+    for _ in range(MOST_SOLVES):
+        q = reward + gamma * (moves @ v).reshape(reward.shape)
+        greedy = np.arange(n) * n_actions + q.argmax(axis=1)
+        errors = q.take(greedy) - v
+        gap = np.abs(errors).max()
+        largest = np.abs(v).max()
+        # The error is at most the largest Bellman error, once for each step that can lie ahead.
+        steps = (largest + prize) / cost + 1 if gamma == 1 else 1 / (1 - gamma)
+        if gap * steps <= ACCURACY * largest:
+            return v
+
+        # The greedy policy's values are v, plus the Bellman errors that it meets on its way.
+        taken = moves[greedy].tocoo()
+        change = discounted_sums(Chain(taken.row, taken.col, taken.data), errors, gamma * (1 - LEAK))
+        v += change
+        if gap <= SETTLED * largest:
+            # No action is better, which is policy iteration's own test. Rounding bars a proof.
+            return v if LEAK * steps * np.abs(change).max() <= ACCURACY * largest else None
+        due.fill(True)
+        _pass_outward(*problem, v, due, SHORT_PASS)
+    return None
+
+
 def swept_values(mdp: FiniteMDP, gamma: float) -> np.ndarray | None:
-    """v*, or None if sweeps do not soon come within `ACCURACY` of it, or could not prove that."""
+    """v*, or None if it is not soon found, or if nothing bounds the length of an episode."""
     cost, prize = _least_cost(mdp)
     if gamma == 1 and cost <= 0:
         return None
-    order, endless = _outward(mdp), mdp.live.copy()
-    endless[order] = False
+    order = _outward(mdp)
     if gamma < 1:
+        endless = mdp.live.copy()
+        endless[order] = False
         order = np.r_[order, np.flatnonzero(endless)]
     place = np.full(mdp.n_states, -1, np.int32)
     place[order] = range(len(order))
@@ -125,16 +187,7 @@ def swept_values(mdp: FiniteMDP, gamma: float) -> np.ndarray | None:
     moves = type(moves)((moves.data, moves.indices, moves.indptr), (moves.shape[0], len(order)))
     reward = np.where(mdp.legal[order], mdp.expected_reward[order], -np.inf)
 
-    # From below, so that no action looks good for leading where the sweeps have not yet been.
-    lowest = min(mdp.expected_reward.min(), 0) * (len(order) if gamma == 1 else 1 / (1 - gamma))
-    v, before = np.full(len(order), float(lowest)), _predecessors(moves, mdp.n_actions)
-    due, budget = np.ones(len(v), bool), MOST_UPDATES * len(v)
-    while due.any() and budget > 0:
-        budget = _pass_outward(reward, _Rows.of(moves), _Rows.of(before), gamma, v, due, budget)
-
-    # The error is at most the largest Bellman error, once for each step that can lie ahead.
-    gap = np.abs((reward + gamma * (moves @ v).reshape(reward.shape)).max(axis=1) - v).max()
-    steps = (np.abs(v).max() + prize) / cost + 1 if gamma == 1 else 1 / (1 - gamma)
-    if not gap * steps <= ACCURACY * np.abs(v).max():
+    v = _settle(reward, moves, gamma, cost, prize)
+    if v is None:
         return None
     return np.where(place >= 0, v[place], np.where(mdp.live, np.nan, 0.0))
