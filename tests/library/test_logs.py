@@ -1,10 +1,12 @@
 import io
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from tdbook import envs, exact, tabular
+from tdbook.tabular.logs import offline
 
 TEXT = """episode,state,action,reward,next_state,terminated,behaviour_prob
 a,home,walk,1,park,False,0.5
@@ -41,10 +43,10 @@ def test_a_labelled_log_gives_the_hand_answers(log):
     evaluation = tabular.evaluate_log(log, POLICY, gamma=0.5)
     assert (evaluation.weighted.value, evaluation.ordinary.value) == pytest.approx((2.5, 15))
     assert evaluation.effective_episodes == pytest.approx(3)
-    offline = tabular.offline_q_learning(log, gamma=0.5)
-    assert offline.q.loc["home"].to_dict() == pytest.approx({"walk": 2.5, "sit": 3})
-    assert offline.uncovered == [("park", "walk")]
-    assert offline.policy.to_dict() == {"home": "sit", "park": "sit"}
+    found = tabular.offline_q_learning(log, gamma=0.5)
+    assert found.q.loc["home"].to_dict() == pytest.approx({"walk": 2.5, "sit": 3})
+    assert found.uncovered == [("park", "walk")]
+    assert found.policy.to_dict() == {"home": "sit", "park": "sit"}
 
 
 def test_intervals_cover_the_exact_value():
@@ -188,3 +190,77 @@ def test_a_truncated_column_marks_cut_episodes_too():
     log = read().drop(columns="terminated").assign(truncated=lambda log: log.index == 6)
     with pytest.raises(ValueError, match="row 6: this episode was cut short"):
         tabular.evaluate_log(log, POLICY, gamma=1)
+
+
+def episode(path, actions=0, rewards=-1.0):
+    """One episode along a path of states, with its rows shuffled."""
+    ends = np.arange(1, len(path)) == len(path) - 1
+    columns = dict(state=path[:-1], action=actions, reward=rewards, next_state=path[1:])
+    return pd.DataFrame({**columns, "terminated": ends}).sample(frac=1, random_state=0)
+
+
+@pytest.fixture
+def solves(monkeypatch):
+    """Counts linear solves, and allows far fewer sweeps than the long episodes have steps."""
+    monkeypatch.setattr(offline, "MAX_SWEEPS", 300)
+    monkeypatch.setattr(exact, "policy_v", Mock(wraps=exact.policy_v))
+    return exact.policy_v
+
+
+@pytest.mark.parametrize("steps", [1000, 10_000])
+@pytest.mark.parametrize("gamma", [1, 0.9999])
+def test_a_long_episode_takes_no_more_rounds_than_a_short_one(solves, steps, gamma):
+    found = tabular.offline_q_learning(episode(np.arange(steps + 1)), gamma=gamma)
+    returns = -np.cumsum(gamma ** np.arange(steps))[::-1]
+    assert found.q[0].sort_index().to_numpy() == pytest.approx(returns, rel=1e-10)
+    assert solves.call_count == 1
+
+
+def test_a_long_episode_that_slips_and_doubles_back(solves):
+    rng = np.random.default_rng(0)
+    right = rng.random(5000) < 0.75
+    path = np.r_[0, np.where(right ^ (rng.random(5000) < 0.1), 1, -1).cumsum()]
+    log = episode(path, right.astype(int))
+    q = tabular.offline_q_learning(log, gamma=1).q
+    targets = log.reward + log.next_state.map(q.max(axis=1)).where(~log.terminated, 0)
+    means = targets.groupby([log.state, log.action]).mean().unstack()
+    assert np.allclose(q.loc[means.index, means.columns], means, rtol=1e-11, equal_nan=True)
+    assert solves.call_count <= 10
+
+
+def test_news_of_a_prize_crosses_a_long_episode_at_once(solves):
+    rewards = np.zeros(5000)
+    rewards[[4000, -1]] = 7, -100
+    log = episode(np.arange(5001), np.arange(5000) % 2, rewards)
+    v = tabular.offline_q_learning(log, gamma=1, untried=0).q.max(axis=1).sort_index()
+    assert v.tolist() == pytest.approx([7] * 4001 + [0] * 999)
+    assert solves.call_count <= 3
+
+
+def test_a_long_episode_that_was_cut_has_no_targets():
+    log = episode(np.arange(5001)).assign(terminated=lambda log: log.state == 9)
+    found = tabular.offline_q_learning(log, gamma=1)
+    assert (found.unused, found.q.loc[0, 0]) == (4990, -10)
+
+
+@pytest.mark.parametrize("reward", [0, 1])
+def test_a_loop_that_beats_the_end_of_a_long_episode_is_refused(reward):
+    log = pd.concat([episode(np.arange(1001)), table([(5, 1, reward, 5, False)])])
+    with pytest.raises(ValueError, match="go round for ever"):
+        tabular.offline_q_learning(log.reset_index(drop=True), gamma=1)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_solving_agrees_with_sweeping(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    state, following = rng.integers([[8], [10]], size=(2, 30))  # two states are never left
+    columns = state, rng.integers(3, size=30), -rng.random(30), following, rng.random(30) < 0.4
+    exits = [(s, 0, -5.0, 0, True) for s in range(8)]
+    log = table([*zip(*columns, strict=True), *exits])
+    settings = dict(gamma=[1, 0.995][seed % 2], untried=[None, 0, -3][seed % 3])
+    monkeypatch.setattr(offline, "FEWEST_SWEEPS", offline.MAX_SWEEPS)
+    swept = tabular.offline_q_learning(log, **settings)
+    monkeypatch.setattr(offline, "FEWEST_SWEEPS", 0)
+    solved = tabular.offline_q_learning(log, **settings)
+    assert np.allclose(swept.q, solved.q, rtol=1e-9, equal_nan=True)
+    assert swept.policy.equals(solved.policy)

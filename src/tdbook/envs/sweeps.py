@@ -158,7 +158,9 @@ def _settle(
 
         # The greedy policy's values are v, plus the Bellman errors that it meets on its way.
         taken = moves[greedy].tocoo()
-        change = discounted_sums(Chain(taken.row, taken.col, taken.data), errors, gamma * (1 - LEAK))
+        change = discounted_sums(
+            Chain(taken.row, taken.col, taken.data), errors, gamma * (1 - LEAK)
+        )
         v += change
         if gap <= SETTLED * largest:
             # No action is better, which is policy iteration's own test. Rounding bars a proof.
@@ -191,3 +193,45 @@ def swept_values(mdp: FiniteMDP, gamma: float) -> np.ndarray | None:
     if v is None:
         return None
     return np.where(place >= 0, v[place], np.where(mdp.live, np.nan, 0.0))
+
+
+@compiled
+def _improve(
+    reward: np.ndarray,
+    moves: _Rows,
+    gamma: float,
+    v: np.ndarray,
+    policy: np.ndarray,
+    order: np.ndarray,
+    margin: float,
+) -> bool:
+    changed = False
+    n_actions = reward.shape[1]
+    for state in order:
+        for action in range(n_actions):
+            pair = state * n_actions + action
+            value = reward[state, action]
+            for k in range(moves.first[pair], moves.first[pair + 1]):
+                value += gamma * moves.values[k] * v[moves.columns[k]]
+            if value > v[state] + margin:
+                changed = changed or policy[state, action] < 1
+                v[state] = value
+                for other in range(n_actions):
+                    policy[state, other] = other == action
+    return changed
+
+
+def improve(
+    mdp: FiniteMDP,
+    policy: np.ndarray,
+    v: np.ndarray,
+    gamma: float,
+    order: np.ndarray,
+    margin: float,
+) -> bool:
+    """Switch the policy, whose values are v, to actions that gain over `margin`. Says if any did.
+
+    States are taken in `order` and v is raised on the way, so one sweep can carry a gain far.
+    """
+    reward = np.where(mdp.legal, mdp.expected_reward, -np.inf)
+    return _improve(reward, _Rows.of(mdp.transitions), gamma, v, policy, order, margin)
