@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tdbook._core import checks
+
 __all__ = [
     "Estimate",
     "mean",
@@ -63,6 +65,9 @@ def mean(samples: ArrayLike) -> Estimate:
 
 def unanimous(value: float, runs: int) -> Estimate:
     """A percentage that was 0 in every run, or 100, with Clopper and Pearson's 95% interval."""
+    if checks.number("value", value) not in (0, 100):
+        raise ValueError(f"value must be 0 or 100, got {value}: if the runs differ, use stats.mean")
+    runs = checks.count("runs", runs)
     doubt = 100 * (1 - 0.025 ** (1 / runs))
     return Estimate(value, 0.0, max(value - doubt, 0), min(value + doubt, 100), runs)
 
@@ -71,6 +76,11 @@ def bootstrap(
     statistic: Callable[..., Any], *samples: ArrayLike, resamples: int = RESAMPLES
 ) -> Estimate:
     """Any statistic of independent samples, with a 95% percentile interval from resampled runs."""
+    resamples = checks.count("resamples", resamples, least=2)
+    if not callable(statistic):
+        raise TypeError("statistic must be a function, and come first: bootstrap(np.median, runs)")
+    if not samples:
+        raise ValueError("there are no samples: pass at least one array, with a row for each run")
     arrays = [_finite(sample) for sample in samples]
     rng = np.random.default_rng(0)
     replicas = [
@@ -103,12 +113,12 @@ def middle_half(*by_task: np.ndarray) -> np.ndarray:
     return runs[len(runs) // 4 : len(runs) - len(runs) // 4].mean(axis=0)
 
 
-def welch(se_a: float, runs_a: int, se_b: float, runs_b: int) -> tuple[float, float]:
+def welch(se_a: Any, runs_a: int, se_b: Any, runs_b: int) -> tuple[Any, Any]:
     """The standard error of a difference of independent means, and its degrees of freedom."""
     variance = se_a**2 + se_b**2
-    if variance == 0:
-        return 0.0, float(runs_a + runs_b - 2)
-    return variance**0.5, variance**2 / (se_a**4 / (runs_a - 1) + se_b**4 / (runs_b - 1))
+    with np.errstate(divide="ignore", invalid="ignore"):  # no spread, or a single run
+        freedom = variance**2 / (np.divide(se_a**4, runs_a - 1) + np.divide(se_b**4, runs_b - 1))
+    return variance**0.5, np.where(variance == 0, runs_a + runs_b - 2, freedom)[()]
 
 
 def difference(a: ArrayLike, b: ArrayLike | float) -> Estimate:
@@ -116,16 +126,26 @@ def difference(a: ArrayLike, b: ArrayLike | float) -> Estimate:
 
     Pairing is right when run i of both shares a seed, and costs little when they are independent.
     """
-    first, second = np.asarray(a, dtype=float), np.asarray(b, dtype=float)
+    first = np.asarray(a, dtype=float)
+    second = np.asarray(b, dtype=float)
+    if first.ndim and second.ndim and first.ndim != second.ndim:
+        raise ValueError(
+            f"a has the shape {first.shape} and b {second.shape}: give both the same axes, "
+            "with runs along the first"
+        )
     if second.ndim == 0 or first.ndim == 0 or len(first) == len(second):
         return mean(first - second)
-    x, y = mean(first), mean(second)
+    x = mean(first)
+    y = mean(second)
     se, freedom = welch(x.se, x.runs, y.se, y.runs)
     return with_interval(x.value - y.value, se, min(x.runs, y.runs), freedom)
 
 
 def moving_mean(curves: ArrayLike, window: int) -> np.ndarray:
     """Each point's mean with the window - 1 before it (fewer at the start), along the last axis."""
+    window = checks.count("window", window)
+    if np.ndim(curves) == 0:
+        raise ValueError(f"curves must be an array with points along its last axis, got {curves!r}")
     totals = np.cumsum(curves, axis=-1, dtype=float)
     totals[..., window:] = totals[..., window:] - totals[..., :-window]
     return totals / np.minimum(np.arange(1, totals.shape[-1] + 1), window)
@@ -142,7 +162,18 @@ def _draws(sizes: tuple[int, int], seeds: int, trials: int) -> list[np.ndarray]:
     return counts
 
 
-def wrong_ranking(better: np.ndarray, worse: np.ndarray, seeds: int, trials: int = 4000) -> float:
+def wrong_ranking(better: ArrayLike, worse: ArrayLike, seeds: int, trials: int = 4000) -> float:
     """How often a study with this many seeds an agent puts the worse agent first."""
-    of_better, of_worse = _draws((len(better), len(worse)), seeds, trials)
-    return float(np.mean(of_better @ better < of_worse @ worse))
+    seeds = checks.count("seeds", seeds)
+    trials = checks.count("trials", trials)
+    first = _finite(better)
+    second = _finite(worse)
+    if first.ndim != 1 or second.ndim != 1:
+        raise ValueError(
+            f"better and worse must hold one score a run, got the shapes {first.shape} and "
+            f"{second.shape}: take each run's mean, or its last point"
+        )
+    size = 8.0 * trials * (len(first) + len(second) + 2 * seeds)
+    checks.fits_in_memory("these studies", size, "use fewer trials or seeds")
+    of_better, of_worse = _draws((len(first), len(second)), seeds, trials)
+    return float(np.mean(of_better @ first < of_worse @ second))

@@ -35,3 +35,32 @@ def test_the_interquartile_mean_is_scipys_and_resamples_within_tasks():
     assert stats.interquartile_mean(*tasks).value == pytest.approx(wanted)
     steady = stats.interquartile_mean([0] * 4, [1] * 4, [10] * 4)  # pooled draws would vary
     assert steady.low == steady.high == pytest.approx(14 / 6)
+
+
+def test_curves_of_unequal_run_counts_are_compared_point_by_point():
+    a = np.column_stack([A, A**2, np.zeros(12)])
+    b = np.column_stack([B, -B, np.zeros(30)])
+    low, high = stats.difference(a, b)[2:4]
+    wanted = scipy.stats.ttest_ind(a[:, :2], b[:, :2], equal_var=False).confidence_interval()
+    assert np.allclose([low[:2], high[:2]], wanted) and low[2] == high[2] == 0
+    assert np.isnan(stats.difference(A[:1], B).low)
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "message"),
+    [
+        (stats.moving_mean, (A, 0), "window must be at least 1"),
+        (stats.moving_mean, (3.0, 2), "curves must be an array"),
+        (stats.bootstrap, (np.mean,), "no samples"),
+        (stats.bootstrap, (A, B), "statistic must be a function"),
+        (stats.interquartile_mean, (), "no samples"),
+        (stats.difference, (A, A[:, None]), "the same axes"),
+        (stats.unanimous, (50, 10), "0 or 100"),
+        (stats.wrong_ranking, ([1, np.nan], B, 3), "hold NaN"),
+        (stats.wrong_ranking, (np.ones((4, 4)), B, 3), "one score a run"),
+        (stats.wrong_ranking, ([], B, 3), "at least one run"),
+    ],
+)
+def test_what_would_give_nonsense_is_refused(function, arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        function(*arguments)

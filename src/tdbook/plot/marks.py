@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from tdbook import stats
+from tdbook._core import checks
 from tdbook.plot.style import BLUE, GREY, legend, styled, subplots
 
 
@@ -35,6 +36,11 @@ def _estimate(samples: Any) -> stats.Estimate:
 def band(ax: Axes, x: ArrayLike, samples: Any, label: str, **style: Any) -> None:
     """The mean of (runs, points) samples, or a ready `Estimate`, with its 95% interval."""
     y = _estimate(samples)
+    if np.shape(y.value) != np.shape(x):
+        raise ValueError(
+            f"the samples of {label!r} must be (runs, {np.size(x)} points), as x is, but a run has "
+            f"the shape {np.shape(y.value)}: for one run alone, use plot.single"
+        )
     (curve,) = ax.plot(x, y.value, label=label, **style)
     ax.fill_between(x, y.low, y.high, color=curve.get_color(), alpha=0.22, linewidth=0)
     remember(ax, label, x, y)
@@ -61,8 +67,15 @@ def intervals(
     ax: Axes, rows: Mapping[str, Any], label: str = "mean", shift: float = 0, **style: Any
 ) -> None:
     """One dot and 95% interval for each named sample or `Estimate`, from top to bottom."""
-    value, se, low, high, runs = np.array([_estimate(samples) for samples in rows.values()]).T
-    places, style = np.arange(len(rows)), {"color": BLUE, "marker": "o", **style}
+    if not isinstance(rows, Mapping) or not rows:
+        raise TypeError("rows must be a dict with at least one entry, as in {'SARSA': scores}")
+    estimates = {name: _estimate(samples) for name, samples in rows.items()}
+    for name, estimate in estimates.items():
+        if np.ndim(estimate.value):
+            raise ValueError(f"{name!r} must hold one number a run: take each run's mean, say")
+    value, se, low, high, runs = np.array(list(estimates.values())).T
+    places = np.arange(len(rows))
+    style = {"color": BLUE, "marker": "o", **style}
     whiskers = np.maximum([value - low, high - value], 0)
     ax.errorbar(
         value, places + shift, xerr=whiskers, linestyle="none", capsize=2, label=label, **style
@@ -72,15 +85,44 @@ def intervals(
     remember(ax, label, list(rows), stats.Estimate(value, se, low, high, int(runs.min())))
 
 
+def _as_curves(name: Any, given: Any) -> np.ndarray:
+    """Plain numbers as (runs, points)."""
+    try:
+        array = np.asarray(given, dtype=float)
+    except (TypeError, ValueError):
+        array = np.zeros(())
+    # A DataFrame's points usually run down its rows, which would be taken for runs.
+    if array.ndim not in (1, 2) or not array.size or hasattr(given, "columns"):
+        shape = f" of shape {array.shape}" if array.ndim else ""
+        raise TypeError(
+            f"cannot draw {name!r}, which is of type {type(given).__name__}{shape}: pass a "
+            "learner's result, an array of (runs, points) with runs of one length, or one curve"
+        )
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name!r} holds NaN or infinity: leave out those runs or points")
+    return np.atleast_2d(array)
+
+
 @styled()
 def curves(results: Any, *, window: int = 1, ax: Axes | None = None) -> Axes:
     """Learning curves with 95% bands, for one learner's runs or a dict of them by name.
 
-    `window` smooths each run first. A learner with any diverged run is named as such, not drawn.
+    An array of (runs, points), or a single curve, will do for a learner's runs: label its axes
+    yourself. `window` smooths each run first. A learner with any diverged run is named as such,
+    not drawn.
     """
+    window = checks.count("window", window)
+    given = results if isinstance(results, Mapping) else {"mean": results}
+    if not given:
+        raise ValueError("results is empty: pass at least one learner's runs")
+    named = {k: v if hasattr(v, "curves") else _as_curves(k, v) for k, v in given.items()}
     ax = ax or subplots()[1]
-    for name, runs in (results if isinstance(results, Mapping) else {"mean": results}).items():
+    for name, runs in named.items():
         label = str(name).replace("$", r"\$")
+        if isinstance(runs, np.ndarray):
+            smooth = stats.moving_mean(runs, window)
+            band(ax, np.arange(1, smooth.shape[1] + 1), smooth, label)
+            continue
         if failed := np.sum(getattr(runs, "diverged", 0)):
             ax.plot([], [], label=f"{label}: {failed} of {len(runs.curves)} runs diverged")
             continue
