@@ -45,7 +45,8 @@ def blank_q(mdp: Finite, initial: float = 0.0) -> np.ndarray:
 
 def epsilon_greedy(q: ArrayLike, epsilon: float) -> np.ndarray:
     """The probabilities of the epsilon-greedy policy on q. Tied actions share alike."""
-    epsilon, values = checks.fraction("epsilon", epsilon), np.asarray(q, dtype=float)
+    epsilon = checks.fraction("epsilon", epsilon)
+    values = np.asarray(q, dtype=float)
     if np.isnan(values).all(axis=(-1, -2) if values.ndim > 1 else -1).any():
         raise ValueError("q is NaN: a run that diverged has no greedy policy")
     legal = values != -np.inf
@@ -81,7 +82,8 @@ def look_ahead(mdp: FiniteMDP, v: np.ndarray, gamma: float) -> np.ndarray:
 
 def _solve(mdp: FiniteMDP, policy: np.ndarray, gamma: float) -> np.ndarray:
     """Solve v = r + gamma P v, for the states where that has an answer."""
-    chain, reward = mdp.chain(policy), (policy * mdp.expected_reward).sum(axis=1)
+    chain = mdp.chain(policy)
+    reward = (policy * mdp.expected_reward).sum(axis=1)
     if gamma == 1 and (endless := mdp.live & ~mdp.can_end(policy)).any():
         unknown = reachable(chain.backwards(), endless)
         rest = Chain(*(column[~unknown[chain.here]] for column in chain))
@@ -109,7 +111,8 @@ def start_value(
     if horizon is None:
         v = policy_v(mdp, policy, gamma=gamma)
     else:
-        table, gamma = probabilities(mdp, policy), checks.fraction("gamma", gamma)
+        table = probabilities(mdp, policy)
+        gamma = checks.fraction("gamma", gamma)
         v = np.zeros(mdp.n_states)
         for _ in range(checks.count("horizon", horizon)):
             v = (table * backup(mdp, v, gamma)).sum(axis=1)
@@ -126,7 +129,8 @@ def _shortest_way_out(mdp: FiniteMDP) -> np.ndarray:
     price = np.maximum(-mdp.expected_reward.ravel()[mdp.pair], 0)
     cost = (price / max(price.max(), 1e-300) + 1e-6) / mdp.probability
     # A node for each outcome, so that parallel edges between two states are not summed.
-    node, size = mdp.n_states + 1 + np.arange(len(cost)), mdp.n_states + 1 + len(cost)
+    node = mdp.n_states + 1 + np.arange(len(cost))
+    size = mdp.n_states + 1 + len(cost)
     ends = (np.r_[there, node].astype(np.int32), np.r_[node, state].astype(np.int32))
     backwards = sparse.csr_array((np.r_[cost, cost], ends), shape=(size, size))
     via = dijkstra(backwards, indices=mdp.n_states, return_predecessors=True)[1][: mdp.n_states]
@@ -139,10 +143,13 @@ def best_soft_q(mdp: FiniteMDP, epsilon: float, *, gamma: float) -> np.ndarray:
     That policy is epsilon-greedy on them. Found by policy iteration, with cheap sweeps between
     the linear solves to carry each improvement further.
     """
-    epsilon, uniform = checks.fraction("epsilon", epsilon), probabilities(mdp, None)
+    epsilon = checks.fraction("epsilon", epsilon)
+    uniform = probabilities(mdp, None)
     if checks.fraction("gamma", gamma) == 1:
         mdp.require_an_end(uniform)
-    barred, chosen, defined = blank_q(mdp), _shortest_way_out(mdp), None
+    barred = blank_q(mdp)
+    chosen = _shortest_way_out(mdp)
+    defined = None
     first_pairs = np.arange(mdp.n_states) * mdp.n_actions
     for _ in range(100 + mdp.n_states):
         v = _solve(mdp, epsilon * uniform + (1 - epsilon) * probabilities(mdp, chosen), gamma)
@@ -156,7 +163,8 @@ def best_soft_q(mdp: FiniteMDP, epsilon: float, *, gamma: float) -> np.ndarray:
         margin = TIE * np.abs(v[defined]).max()
         for sweep in range(_SWEEPS_BETWEEN_SOLVES):
             q = backup(mdp, v, gamma)
-            legal_q, v = q + barred, q.take(first_pairs + chosen)
+            legal_q = q + barred
+            v = q.take(first_pairs + chosen)
             better = np.flatnonzero(reduce(np.maximum, legal_q.T) > v + margin)
             if sweep == 0 and not len(better):
                 return legal_q
@@ -170,8 +178,9 @@ def best_soft_q(mdp: FiniteMDP, epsilon: float, *, gamma: float) -> np.ndarray:
 def optimal_q(mdp: FiniteMDP, gamma: float) -> np.ndarray:
     """The optimal action values q*, as (states, actions).
 
-    A large problem is swept until its error is provably under 1e-10 of the largest value. Where
-    that fails, and on small problems, it is solved by policy iteration.
+    A large problem is swept, with linear solves where sweeps are slow, until its error is provably
+    under 1e-10 of the largest value or no action improves on its policy. Where that fails, and on
+    small problems, it is solved by policy iteration.
     """
     gamma = checks.fraction("gamma", gamma)
     large = COMPILING and mdp.n_states >= _WORTH_SWEEPING
@@ -185,7 +194,12 @@ def greedy_path(mdp: FiniteMDP, q: np.ndarray) -> list[int] | None:
 
     None if that walk goes round in a loop.
     """
-    actions, path = greedy(q).argmax(axis=1), [int(mdp.start.argmax())]
+    if np.shape(q) != mdp.legal.shape:
+        raise ValueError(
+            f"q must have the shape {mdp.legal.shape}, got {np.shape(q)}: for many runs, pick one"
+        )
+    actions = greedy(q).argmax(axis=1)
+    path = [int(mdp.start.argmax())]
     for _ in range(mdp.n_states):
         pair = path[-1] * mdp.n_actions + actions[path[-1]]
         first, last = np.searchsorted(mdp.pair, [pair, pair + 1])

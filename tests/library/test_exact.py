@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -92,16 +94,25 @@ def test_sweeps_agree_with_policy_iteration(mdp, gamma):
     assert sweeps.swept_values(mdp, gamma) == pytest.approx(wanted, rel=1e-9, abs=1e-9)
 
 
-def large_map(**options):
-    cells = np.random.default_rng(1).choice([".", "#", "C"], (101, 101), p=[0.75, 0.23, 0.02])
+def large_map(side=101, cliffs=0.02, slip=0.2, **options):
+    shares = [0.77 - cliffs, 0.23, cliffs]
+    cells = np.random.default_rng(1).choice([".", "#", "C"], (side, side), p=shares)
     cells[0] = cells[:, -1] = "."
     cells[0, :2], cells[-1, -1] = "S", "G"
-    return envs.gridworld("\n".join(map("".join, cells)), slip=0.2, **options)
+    return envs.gridworld("\n".join(map("".join, cells)), slip=slip, **options)
 
 
 @pytest.mark.parametrize(
     "gamma, options",
-    [(1, {}), (1, {"goal_reward": 500}), (0.98, {"step_reward": 0, "goal_reward": 1})],
+    [
+        (1, {}),
+        (1, {"goal_reward": 500}),
+        (0.98, {"step_reward": 0, "goal_reward": 1}),
+        (1, {"cliffs": 0.1, "slip": 0.5}),
+        (0.9999, {"cliffs": 0.1, "slip": 0.5}),
+        (1, {"cliffs": 0.2, "slip": 0.5}),
+        (1, {"cliffs": 0.1, "slip": 0.5, "step_reward": -1e-3}),
+    ],
 )
 def test_a_large_map_is_swept_to_the_exact_answer(gamma, options):
     mdp = large_map(**options)
@@ -111,10 +122,30 @@ def test_a_large_map_is_swept_to_the_exact_answer(gamma, options):
     assert np.allclose(swept, solved, rtol=1e-9, atol=1e-9, equal_nan=True)
 
 
+@pytest.mark.parametrize("side", [64, 202])
+@pytest.mark.parametrize("cliffs, slip, most_solves", [(0.02, 0.2, 0), (0.1, 0.5, 10)])
+def test_the_work_for_each_state_is_bounded_at_any_size(
+    monkeypatch, side, cliffs, slip, most_solves
+):
+    solve = Mock(wraps=sweeps.discounted_sums)
+    sweep = Mock(wraps=sweeps._pass_outward)
+    monkeypatch.setattr(sweeps, "discounted_sums", solve)
+    monkeypatch.setattr(sweeps, "_pass_outward", sweep)
+    assert sweeps.swept_values(large_map(side, cliffs, slip), 1) is not None
+    assert solve.call_count <= most_solves
+    assert sweep.call_count <= 10 + most_solves
+
+
+def test_a_path_needs_one_table_of_the_right_shape():
+    with pytest.raises(ValueError, match=r"q must have the shape \(48, 4\).*pick one"):
+        exact.greedy_path(envs.cliff(), np.zeros((3, 48, 4)))
+
+
 def test_sweeps_give_no_answer_that_they_cannot_prove(monkeypatch):
     assert sweeps.swept_values(large_map(step_reward=0), 1) is None
     assert sweeps.swept_values(envs.gridworld(".S#G"), 1) is None
     monkeypatch.setattr(sweeps, "MOST_UPDATES", 20)
+    monkeypatch.setattr(sweeps, "MOST_SOLVES", 1)
     assert sweeps.swept_values(mdp := large_map(), 1) is None
     assert exact.optimal_q(mdp, 1)[0] == pytest.approx(exact.best_soft_q(mdp, 0, gamma=1)[0])
 

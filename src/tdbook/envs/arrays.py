@@ -80,11 +80,13 @@ def from_arrays(
     """
     _refuse_labels(P)
     _refuse_labels(R)
-    matrices, blocks = _transitions(P), []
+    matrices = _transitions(P)
+    blocks = []
     shape = (matrices[0].shape[0], len(matrices))
     for action, matrix in enumerate(matrices):
         here, there = matrix.nonzero()
-        reward, chance = _rewards(R, action, here, there, shape), _at(matrix, here, there)
+        reward = _rewards(R, action, here, there, shape)
+        chance = _at(matrix, here, there)
         if not (valid := (chance > 0) & (reward < np.inf)).all():
             bad = valid.argmin()
             raise ValueError(
@@ -97,10 +99,13 @@ def from_arrays(
     order = order[(reward != -np.inf)[order]]
     if not len(order):
         raise ValueError("P and R leave no action that is legal in any state")
-    here, there, reward = here[order], there[order].astype(np.int64, copy=False), reward[order]
+    here = here[order]
+    there = there[order].astype(np.int64, copy=False)
+    reward = reward[order]
     active = np.bincount(here, (here != there) | (reward != 0), shape[0]) > 0
     has_actions = np.bincount(here, minlength=shape[0]) > 0
-    ends, noise = (has_actions & ~active)[there], np.zeros(len(order))
+    ends = (has_actions & ~active)[there]
+    noise = np.zeros(len(order))
     if start is None:
         starts = active if active.any() else has_actions
         start = starts / max(int(starts.sum()), 1)

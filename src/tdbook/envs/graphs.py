@@ -30,7 +30,8 @@ def _search(
         node = waiting[count]
         for edge in range(first[node], first[node + 1]):
             if not found[there[edge]]:
-                found[there[edge]], waiting[count] = True, there[edge]
+                found[there[edge]] = True
+                waiting[count] = there[edge]
                 count += 1
 
 
@@ -38,7 +39,8 @@ def reachable(chain: Chain, sources: np.ndarray) -> np.ndarray:
     """Which states some path reaches from those where `sources` is true."""
     first = np.r_[0, np.bincount(chain.here, minlength=len(sources)).cumsum()]
     there = chain.there[np.argsort(chain.here, kind="stable")]
-    found, waiting = sources.copy(), np.argsort(~sources, kind="stable")
+    found = sources.copy()
+    waiting = np.argsort(~sources, kind="stable")
     search = _search if len(there) > WORTH_COMPILING else plain(_search)
     search(first, there, found, waiting, int(sources.sum()))
     return found

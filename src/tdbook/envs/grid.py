@@ -89,10 +89,13 @@ def gridworld(
     goal_reward = step_reward if goal_reward is None else checks.number("goal_reward", goal_reward)
 
     kind = cells.ravel()
-    states, starts = np.flatnonzero((kind == ".") | (kind == "S")), np.flatnonzero(kind == "S")
+    states = np.flatnonzero((kind == ".") | (kind == "S"))
+    starts = np.flatnonzero(kind == "S")
     checks.fits_in_memory("this map", 3e3 * len(starts) * (kind == "C").sum(), "use fewer starts")
-    turns, chances = np.array([0, 1, 3]), np.array([1 - slip, slip / 2, slip / 2])
-    turns, chances = turns[chances > 0], chances[chances > 0]
+    turns = np.array([0, 1, 3])
+    chances = np.array([1 - slip, slip / 2, slip / 2])
+    turns = turns[chances > 0]
+    chances = chances[chances > 0]
     # Each array has an entry for each state, action and turn, in that order.
     there = _neighbours(cells, states)[:, (np.arange(4)[:, None] + turns) % 4]
     state, action, chance = (
@@ -108,7 +111,8 @@ def gridworld(
         copies = np.where((kind == "C")[there], len(starts), 1)
         columns = (state, action, chance / copies, there)
         state, action, chance, there = (np.repeat(column, copies) for column in columns)
-    fell, goal = (kind == "C")[there], (kind == "G")[there]
+    fell = (kind == "C")[there]
+    goal = (kind == "G")[there]
     reward = np.select([kind == "C", kind == "G"], [cliff_reward, goal_reward], step_reward)[there]
     there[fell] = np.resize(starts, fell.sum())
     outcomes = Outcome(state, action, chance, there, reward, goal, np.zeros(len(there)))

@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tdbook._core import checks
 from tdbook.envs.labels import Labels, hashable
+
+MAX_OUTCOMES = 5_000_000  # of a built-in problem whose size is a setting
 
 
 class Outcome(NamedTuple):
@@ -19,6 +22,16 @@ class Outcome(NamedTuple):
     reward: Any
     terminated: Any = False
     noise: Any = 0.0
+
+
+def require_room(outcomes: int, remedy: str) -> None:
+    """Refuse a problem that is too large, before any time is spent on making its rows."""
+    if outcomes > MAX_OUTCOMES:
+        raise ValueError(
+            f"this problem would have {outcomes:,} outcomes, and the limit is {MAX_OUTCOMES:,}: "
+            f"{remedy}, or build it with envs.from_arrays"
+        )
+    checks.fits_in_memory("this problem", 500.0 * outcomes, remedy)
 
 
 def _own_labels(
@@ -70,7 +83,8 @@ def _columns(table: np.ndarray) -> Outcome:
     if table.ndim != 2 or table.shape[1] != len(Outcome._fields) or len(table) == 0:
         raise ValueError(f"outcomes must be one or more rows of {Outcome._fields}")
     for name, column in zip(Outcome._fields, table.T, strict=True):
-        bad, advice = ~np.isfinite(column), ""
+        bad = ~np.isfinite(column)
+        advice = ""
         if name in ("probability", "noise"):
             bad |= column < 0
         elif name in ("state", "action", "next_state"):

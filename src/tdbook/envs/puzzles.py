@@ -8,7 +8,7 @@ from tdbook._core import checks
 from tdbook.envs.featured import Featured, with_features
 from tdbook.envs.grid import MOVES
 from tdbook.envs.mdp import FiniteMDP
-from tdbook.envs.outcomes import Outcome
+from tdbook.envs.outcomes import Outcome, require_room
 
 MAZE = ("c.S#...#...", "##.#.#.#.#.", "##.#.#.#.#.", "##...#...#P")
 PAYS = {"c": 1.0, "P": 4.0}  # a crumb, and the prize
@@ -22,10 +22,12 @@ def cue(delay: int = 10) -> Featured:
     and action 1 for +1, and pays 1 if it is right. Earlier actions do nothing.
     """
     last = 2 * checks.count("delay", delay)
+    require_room(2 * last + 4, "use a shorter delay")
     waits = [Outcome(s, a, 1, s + 2, 0) for s in range(last) for a in (0, 1)]
     answers = [Outcome(last + c, a, 1, last + c, a == c, True) for c in (0, 1) for a in (0, 1)]
     features = np.zeros((last + 2, 2))
-    features[:2, 0], features[last:, 1] = (-1, 1), 1
+    features[:2, 0] = (-1, 1)
+    features[last:, 1] = 1
     return with_features(FiniteMDP(waits + answers, np.abs(features[:, 0]) / 2), features)
 
 

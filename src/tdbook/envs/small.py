@@ -4,9 +4,10 @@ import numpy as np
 
 from tdbook._core import checks
 from tdbook.envs.mdp import FiniteMDP
-from tdbook.envs.outcomes import Outcome
+from tdbook.envs.outcomes import Outcome, require_room
 
-LEFT, RIGHT = 0, 1
+LEFT = 0
+RIGHT = 1
 
 
 def corridor(noise: float = 0.0) -> FiniteMDP:
@@ -23,7 +24,8 @@ def machine() -> FiniteMDP:
     Running a good one pays 10, and wears it half the time. Running a worn one pays 1, and mending
     it costs 4. Nothing ends the task.
     """
-    good, worn, run, mend = 0, 1, 0, 1
+    good, worn = range(2)
+    run, mend = range(2)
     outcomes = [Outcome(good, run, 0.5, good, 10), Outcome(good, run, 0.5, worn, 10)]
     outcomes += [Outcome(worn, run, 1, worn, 1), Outcome(worn, mend, 1, good, -4)]
     return FiniteMDP(outcomes, start=good)
@@ -34,7 +36,9 @@ def random_walk(states: int = 5, left_reward: float = 0.0, reach: int = 1) -> Fi
 
     Episodes begin in the middle. Leaving by the right pays 1, and by the left `left_reward`.
     """
-    states, reach = checks.count("states", states), checks.count("reach", reach)
+    states = checks.count("states", states)
+    reach = checks.count("reach", reach)
+    require_room(2 * states * reach, "use fewer states or a shorter reach")
     jumps = np.concatenate([np.arange(-reach, 0), np.arange(1, reach + 1)])
     here = np.repeat(np.arange(states), len(jumps))
     there = here + np.tile(jumps, states)
@@ -53,10 +57,11 @@ def loop(exit_probability: float = 0.1, time_limit: int | None = None) -> Finite
 
 def maximization_bias(actions: int = 10, mean: float = -0.1) -> FiniteMDP:
     """In A, right ends with 0 and left leads to B, whose actions all end with N(mean, 1)."""
+    actions = checks.count("actions", actions)
+    mean = checks.number("mean", mean)
+    require_room(actions + 2, "use fewer actions")
     outcomes = [Outcome(0, LEFT, 1, 1, 0), Outcome(0, RIGHT, 1, 2, 0, True)]
-    outcomes += [
-        Outcome(1, a, 1, 2, mean, True, 1) for a in range(checks.count("actions", actions))
-    ]
+    outcomes += [Outcome(1, action, 1, 2, mean, True, 1) for action in range(actions)]
     return FiniteMDP(outcomes, start=0)
 
 
@@ -67,10 +72,15 @@ def chain(length: int) -> FiniteMDP:
     0.01 / length, and only an episode of nothing else earns the prize of 1. The state is
     moves made * length + position.
     """
-    last, outcomes = checks.count("length", length) - 1, []
+    length = checks.count("length", length)
+    require_room(length * (length + 1), "use a shorter length")
+    last = length - 1
+    outcomes = []
     for time in range(length):
         for place in range(time + 1):
-            state, row, over = time * length + place, min(time + 1, last) * length, time == last
+            state = time * length + place
+            row = min(time + 1, last) * length
+            over = time == last
             reward = (place == last) - 0.01 / length
             outcomes.append(Outcome(state, LEFT, 1, row + max(place - 1, 0), 0, over))
             outcomes.append(Outcome(state, RIGHT, 1, row + min(place + 1, last), reward, over))
@@ -79,8 +89,12 @@ def chain(length: int) -> FiniteMDP:
 
 def random_mdp(states: int, actions: int, seed: int, end: float = 0.1) -> FiniteMDP:
     """Random sparse transitions and normal rewards. A step is the last with chance `end`."""
-    states, actions = checks.count("states", states), checks.count("actions", actions)
-    rng, end, outcomes = np.random.default_rng(seed), checks.fraction("end", end), []
+    states = checks.count("states", states)
+    actions = checks.count("actions", actions)
+    end = checks.fraction("end", end)
+    require_room(4 * states * actions, "use fewer states or actions")
+    rng = np.random.default_rng(checks.count("seed", seed, least=0))
+    outcomes = []
     for state, action in np.ndindex(states, actions):
         outcomes.append(Outcome(state, action, end, state, rng.normal(), True))
         for chance in rng.dirichlet(np.ones(3)) * (1 - end):
