@@ -171,7 +171,7 @@ def _settle(steps: _Steps, q: np.ndarray, gamma: float, worst: float, states: pd
     patience = MAX_SWEEPS
     if gamma > 0.99:
         distance = _distances(steps, np.bincount(steps.state, minlength=len(q)) == 0)
-        width = np.unique(distance, return_counts=True)[1].max()
+        width = int(np.unique(distance, return_counts=True)[1].max())
         patience = FEWEST_SWEEPS + width**2 // 100
 
     for sweep in range(MAX_SWEEPS):
