@@ -25,7 +25,7 @@ MOST_SOLVES = 50
 # Updates of each state, on average.
 MOST_UPDATES = 500  # in all, after which solving would have been quicker
 LONG_PASS = 250  # in one pass, before the first solve
-SHORT_PASS = 15  # between two solves
+SHORT_PASS = 40  # between two solves
 
 
 class _Rows(NamedTuple):
