@@ -10,14 +10,14 @@ from tdbook import deep, envs, exact
 from tdbook.deep.agent57 import novelty
 from tdbook.deep.agent57.actors import ladder
 from tdbook.deep.agent57.bandit import Bandit
-from tdbook.deep.agent57.learner import sequence_surprise
+from tdbook.deep.agent57.learner import sequence_error
 from tdbook.deep.agent57.recurrent import LSTM, Inputs
 from tdbook.deep.agent57.returns import nearly_greedy, rescale, retrace, unscale
 from tdbook.deep.meme import rules
 from tdbook.deep.randomness import Draws, streams_of
 from tdbook.deep.targets import lambda_returns
-from tdbook.deep.tasks.making import describe
-from tdbook.deep.training.loop import Job, Training
+from tdbook.deep.tasks.problems import describe
+from tdbook.deep.training.loop import Training, TrainingJob
 from tdbook.envs import FiniteMDP, Outcome
 
 QUICK = dict(envs=4, length=6, burn_in=2, warmup=60, update_every=8)
@@ -29,7 +29,7 @@ def t(values):
 
 
 def trained(env, agent, steps, runs=2):
-    training = Training(Job(env, describe(env), agent, steps, range(runs), 0))
+    training = Training(TrainingJob(env, describe(env), agent, steps, range(runs), 0))
     training.run()
     return training
 
@@ -96,7 +96,7 @@ def test_memes_smaller_rules_by_hand():
 
 
 def test_priorities_epsilons_and_discounts_by_hand():
-    surprise = sequence_surprise(t([[1], [-3], [100]]), t([[1], [1], [0]]))
+    surprise = sequence_error(t([[1], [-3], [100]]), t([[1], [1], [0]]))
     assert surprise.item() == pytest.approx(0.9 * 3 + 0.1 * 2)
     assert ladder(0.5, 8) == pytest.approx([2.0**-i for i in range(1, 9)])
     assert deep.Agent57(gamma=0.99, gamma_curious=0.75).gammas == pytest.approx([0.99, 0.95, 0.75])
@@ -113,7 +113,7 @@ def test_novelty_by_hand():
 def test_a_place_pays_once_in_each_episode():
     wheel = FiniteMDP([Outcome(s, 0, 1, (s + 1) % 3, 0) for s in range(3)], 0, time_limit=6)
     experience = trained(wheel, deep.Agent57(**QUICK), 240).experience
-    bonuses = experience.notes["bonus"][0, :70].reshape(10, 7)[:, :6]  # an end has its own slot
+    bonuses = experience.extras["bonus"][0, :70].reshape(10, 7)[:, :6]  # an end has its own slot
     assert bonuses[:, :3].min() > 0.5 > bonuses[:, 3:].max() > 0
 
 
@@ -139,20 +139,22 @@ def test_the_lstm_is_torchs_and_forgets_between_episodes():
 def test_a_replayed_sequence_is_what_the_actor_lived(kind, env):
     """The weights never move, so replay must find the very chances with which the actor chose."""
     agent = kind(**QUICK, buffer=200, learning_rate=1e-30, scale_inputs=False)
-    training = Training(Job(env, describe(env), agent, 1000, range(2), 0))
+    training = Training(TrainingJob(env, describe(env), agent, 1000, range(2), 0))
     family = training.learner.network
     for weights in family.parameters():
         torch.nn.init.normal_(weights, std=0.5, generator=torch.Generator().manual_seed(1))
     training.run()
-    experience, width = training.experience, training.experience.trees.shape[1] // 2
-    listed = [np.flatnonzero(tree[width:]) for tree in experience.trees]
+    experience = training.experience
+    listed = [np.flatnonzero(run) for run in experience.priorities.leaves.reshape(2, -1)]
     leaves = np.array([run[: min(map(len, listed))] for run in listed])
     steps, memory, _ = batch = experience.batch(leaves, 0)
     with torch.no_grad():
         outputs = family.unroll(Inputs(steps.seen, steps.previous, steps.arms), memory)[0]
         burnt_in = training.learner._unroll(family, batch).movedim(0, 1)
     assert torch.allclose(burnt_in, outputs[:, agent.burn_in :], atol=1e-4)
-    epsilons = torch.tensor(ladder(0.4, 4)[leaves // experience.starts])[:, None, :, None]
+    epsilons = torch.tensor(ladder(0.4, 4)[leaves // experience.priorities.items_a_row])[
+        :, None, :, None
+    ]
     policy = agent.policy(family.read(outputs, steps.arms)[1], epsilons)
     chances = policy.gather(3, steps.actions[..., None])[..., 0]
     assert leaves.shape[1] > 60 and 0.5 < steps.real.mean() < 1
@@ -210,8 +212,8 @@ def test_a_saved_agent_recalls_a_cue_in_the_readers_own_loop(kind, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"noisy": True}, "no use for noisy"),
-        ({"loss": "huber"}, "no use for loss"),
+        ({"noisy": True}, "unexpected keyword argument 'noisy'"),
+        ({"loss": "huber"}, "unexpected keyword argument 'loss'"),
         ({"betas": 0.3}, "betas must be a tuple"),
         ({"betas": (1, 0)}, "betas must rise"),
         ({"length": 100}, "warmup must be at least .* 1680"),

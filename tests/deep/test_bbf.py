@@ -4,18 +4,20 @@ import pytest
 import torch
 
 from tdbook import deep, envs, exact
-from tdbook.deep.bbf.futures import shift
+from tdbook.deep.bbf.replay import shift
 from tdbook.deep.bbf.learner import self_prediction
 from tdbook.deep.randomness import Draws
-from tdbook.deep.tasks.making import describe
-from tdbook.deep.training.loop import Job, Training
+from tdbook.deep.tasks.problems import describe
+from tdbook.deep.training.loop import Training, TrainingJob
 from tdbook.envs import FiniteMDP, Outcome
 
 QUICK = deep.BBF(warmup=40, batch=8, updates=1, hidden=(16,))
 
 
 def trained(env, agent, steps):
-    training = Training(Job(env, describe(env), agent, steps, range(1), 0, dtype=torch.float64))
+    training = Training(
+        TrainingJob(env, describe(env), agent, steps, range(1), 0, dtype=torch.float64)
+    )
     training.run()
     return training
 
@@ -33,6 +35,13 @@ class Dot(gym.Env):
         return self.reset()[0], 1.0, False, False, {}
 
 
+def slots(experience, count):
+    """For one run, so many of each copy's, as a batch."""
+    drawn = experience.buffer.draw(experience.rngs, count)
+    experience.rows, experience.priorities = experience.buffer.rows.repeat(count)[None], None
+    return drawn.reshape(1, -1)
+
+
 def test_self_prediction_by_hand():
     predicted = torch.tensor([[[[3.0, 0], [0, 2], [-1, 0], [-1, 0]]]])
     actual, real = torch.tensor([[[[1.0, 0]] * 4]]), torch.tensor([[[True, True, True, False]]])
@@ -46,20 +55,21 @@ def test_a_shift_repeats_the_edges():
 
 def test_only_large_screens_are_shifted_and_each_on_its_own():
     experience = trained(Dot, QUICK, 42).experience
-    batch = experience.batch(experience.replay.sample(400, 1, 0.9), 0)
+    batch = experience.batch(slots(experience, 400), 0)
     for screens in (batch.observations, batch.next_observations, batch.future.observations):
         assert set(screens.nonzero()[:, -2:].ravel().tolist()) == set(range(16, 25))
     assert not torch.equal(batch.observations, batch.next_observations)
     experience = trained(envs.catch(), QUICK, 42).experience
-    drawn = experience.replay.sample(8, 1, 0.9)
-    assert np.array_equal(experience.batch(drawn, 0).observations, drawn.observations)
+    drawn = slots(experience, 8)
+    stored = experience.buffer.observations(experience.rows, drawn)
+    assert np.array_equal(experience.batch(drawn, 0).observations, stored)
 
 
 def test_a_future_follows_its_step_and_stops_with_the_episode():
     rows = [Outcome(s, a, 1, 2 * (s // 2 + 1) + a, 0) for s in range(14) for a in (0, 1)]
     ladder = FiniteMDP([*rows, *(Outcome(s, 0, 1, 0, 0, True) for s in (14, 15))], 0, time_limit=7)
     experience = trained(ladder, QUICK.but(envs=2, buffer=60, update_every=50), 16 * 7).experience
-    batch = experience.batch(experience.replay.sample(200, 1, 0.9), 0)
+    batch = experience.batch(slots(experience, 100), 0)
     actions, seen, real = batch.future
     rungs = batch.observations // 2 + torch.arange(1, 6)
     assert torch.equal(real, rungs <= 7) and torch.equal(actions[..., 0], batch.actions)

@@ -12,7 +12,7 @@ from torch import nn
 from tdbook import deep, envs
 from tdbook.deep.training.loop import Training
 
-SMALL = deep.DQN(hidden=(16,), batch=16, warmup=50, target_every=30, buffer=150, atoms=11)
+SMALL = deep.DQN(hidden=(16,), batch=16, warmup=50, target_every=30, buffer=150)
 SEQUENCES = dict(envs=4, length=6, burn_in=2, warmup=60, buffer=150, update_every=16)
 
 
@@ -33,7 +33,7 @@ def interrupted(monkeypatch, step, *arguments, **options):
     monkeypatch.setattr(Training, "_take_step", take_step)
     with pytest.raises(KeyboardInterrupt):
         deep.train(*arguments, **options)
-    return deep.train(*arguments, **options), taken[taken.index(step) + 1]
+    return deep.train(*arguments, **options, resume=True), taken[taken.index(step) + 1]
 
 
 def same(a, b):
@@ -48,16 +48,17 @@ def same(a, b):
     ("env", "agent"),
     [
         (envs.cartpole(), SMALL.but(buffer=9999)),
-        (envs.catch(), deep.rainbow((-1, 1), SMALL, reset_every=25, n_step_start=5)),
+        (envs.catch(), deep.rainbow((-1, 1), SMALL, atoms=11, reset_every=25, n_step_start=5)),
         (envs.maximization_bias(3), SMALL.but(target_every=None)),
         (envs.gridworld("S..G", slip=0.3), deep.PQN(envs=4, rollout=7, minibatches=2)),
         (envs.cartpole(), SMALL.but(hidden=(128,), network=with_dropout)),
         (envs.catch(), SMALL.but(envs=4, prioritized=True, centre_images=True)),
+        (envs.cartpole(), SMALL.but(optimizer=deep.Optimizer("RMSprop", centered=True))),
         (envs.cartpole(), deep.Agent57(**SEQUENCES)),
         (envs.maximization_bias(3), deep.MEME(**SEQUENCES)),
         (envs.catch(), deep.BBF(warmup=50, batch=4, update_every=8, reset_every=30, buffer=150)),
     ],
-    ids=["dqn", "rainbow", "masks", "pqn", "own network", "copies", "agent57", "meme", "bbf"],
+    ids="dqn rainbow masks pqn network copies rmsprop agent57 meme bbf".split(),  # noqa: SIM905
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(env, agent, tmp_path, monkeypatch):
     options = {"steps": 400, "runs": 2, "snapshots": [100, 300]}
@@ -65,7 +66,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(env, agent, tmp_path, monkeypatch
     saving = {"checkpoint": tmp_path, "checkpoint_every": 100}
     resumed, step = interrupted(monkeypatch, 260, env, agent, **options, **saving)
     assert step == 200 and same(resumed, unbroken)
-    assert same(deep.train(env, agent, **options, **saving), unbroken)  # finished, so only read
+    assert same(deep.train(env, agent, **options, **saving, resume=True), unbroken)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_a_gymnasium_run_goes_on_learning_with_new_episodes(counter, agent, tmp_
 
 def test_a_killed_program_resumes(tmp_path):
     call = "deep.train(envs.cartpole(), deep.DQN(loss=lambda q, u: (q - u) ** 2), steps=9000"
-    saving = f", checkpoint={str(tmp_path)!r}, checkpoint_every=300)"
+    saving = f", checkpoint={str(tmp_path)!r}, checkpoint_every=300, resume=True)"
     process = subprocess.Popen(
         [sys.executable, "-c", f"from tdbook import deep, envs; {call}{saving}"]
     )
@@ -96,40 +97,87 @@ def test_a_killed_program_resumes(tmp_path):
     assert same(eval(call + saving), eval(call + ")"))
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix != ".lock"}
+
+
+def test_a_folder_that_holds_a_training_is_refused_unless_resuming_is_asked_for(counter, tmp_path):
+    pays = [1.0]
+    call = partial(deep.train, lambda: counter(pay=pays[0]), SMALL, steps=100, checkpoint=tmp_path)
+    call()
+    before, pays[0] = contents(tmp_path), -5.0
+    with pytest.raises(FileExistsError, match="resume=True"):
+        call()
+    assert contents(tmp_path) == before
+
+
 def test_a_checkpoint_of_other_training_or_a_damaged_one_is_named_and_kept(tmp_path):
-    usual = {"env": envs.cartpole(), "agent": SMALL, "steps": 100, "checkpoint": tmp_path}
+    class Mine(deep.DQN):
+        pass
+
+    usual = dict(env=envs.cartpole(), agent=SMALL, steps=100, checkpoint=tmp_path, resume=True)
     deep.train(**usual)
-    (file,) = tmp_path.glob("*.npz")
-    before = file.read_bytes()
+    before = contents(tmp_path)
     for change, message in [
-        ({"steps": 200}, "steps was 100, and is now 200"),
+        ({"steps": 90}, "steps was 100, and can only be raised"),
         ({"agent": SMALL.but(gamma=0.5)}, "gamma was 0.99, and is now 0.5"),
+        ({"agent": SMALL.but(optimizer=deep.Optimizer("Adam", eps=0.1))}, "optimizer was"),
+        ({"agent": SMALL.but(loss=nn.functional.mse_loss)}, "loss was squared"),
+        ({"agent": Mine(**SMALL.as_dict())}, "class was DQN, and is now Mine"),
         ({"env": envs.cartpole(time_limit=9)}, "env was"),
+        ({"steps": 200, "snapshots": [60]}, "passed step 60"),
     ]:
         with pytest.raises(ValueError, match=message):
             deep.train(**usual | change)
-    assert file.read_bytes() == before
-    file.write_bytes(before[:999])
+    assert contents(tmp_path) == before
+    (file,) = tmp_path.glob("*.npz")
+    file.write_bytes(file.read_bytes()[:999])
     with pytest.raises(ValueError, match="is damaged"):
         deep.train(**usual)
 
 
-def test_a_checkpoint_notices_what_changes_inside_the_readers_code(counter, tmp_path):
+def test_the_remedy_for_a_damaged_request_works_and_a_wrong_call_then_spoils_nothing(tmp_path):
+    call = partial(deep.train, envs.cartpole(), steps=100, checkpoint=tmp_path, resume=True)
+    first, request = call(SMALL), tmp_path / "training.json"
+    request.write_text(request.read_text()[:99])
+    with pytest.raises(ValueError, match="is damaged.*delete the file"):
+        call(SMALL)
+    request.unlink()
+    with pytest.raises(ValueError, match="does not fit"):
+        call(SMALL.but(hidden=(5,)))
+    assert same(call(SMALL), first) and call(SMALL, steps=200).steps == 200
+
+
+FLAT = dict(decay=False, epsilon_start=0.3, epsilon_end=0.3, scale_rewards=False)
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        SMALL.but(buffer=9999, n_step=3, **FLAT),
+        SMALL.but(buffer=9999, prioritized=True, correction_start=1.0, envs=2, **FLAT),
+        SMALL.but(**FLAT),
+        deep.PQN(envs=4, rollout=7, **FLAT),
+        deep.Agent57(**SEQUENCES | dict(buffer=9999, correction_start=1.0), **FLAT),
+    ],
+    ids=["dqn", "priorities", "full buffer", "pqn", "agent57"],
+)
+def test_with_flat_schedules_more_steps_end_as_one_longer_training(agent, tmp_path):
+    call = partial(deep.train, envs.maximization_bias(3), agent, runs=2, snapshots=[100])
+    call(steps=200, checkpoint=tmp_path)
+    longer, whole = call(steps=800, checkpoint=tmp_path, resume=True), call(steps=800)
+    assert np.array_equal(longer.q([0, 1]), whole.q([0, 1])) and list(longer.weights) == [100, 800]
+    assert longer.to_frame().equals(whole.to_frame())
+    assert longer.history.loss == pytest.approx(whole.history.loss, nan_ok=True)
+    assert longer.history.seconds.shape == (2, 40) and np.diff(longer.history.seconds).min() >= 0
+
+
+def test_saved_weights_cannot_enter_another_network_of_their_shape(counter, tmp_path):
     def layers(activation):
         return nn.Sequential(nn.Linear(1, 4), activation, nn.Linear(4, 2))
 
-    variations = [
-        lambda k: {"env": partial(counter, pay=k)},
-        lambda k: {"env": lambda: counter(pay=k)},
-        lambda k: {"agent": SMALL.but(loss=nn.HuberLoss(delta=k))},
-        lambda k: {"agent": deep.DQN(warmup=9, network=layers([nn.Tanh(), nn.ReLU()][k - 1]))},
-    ]
-    for i, vary in enumerate(variations):
-        usual = {"env": counter, "agent": SMALL, "steps": 60, "checkpoint": tmp_path / str(i)}
-        agents = deep.train(**usual | vary(1))
-        assert same(deep.train(**usual | vary(1)), agents)
-        with pytest.raises(ValueError, match="is of other training"):
-            deep.train(**usual | vary(2))
-    agents.save(tmp_path / "a")
+    deep.train(counter, deep.DQN(warmup=9, network=layers(nn.Tanh())), steps=20).save(
+        tmp_path / "a"
+    )
     with pytest.raises(ValueError, match="saved one had Sequential Linear Tanh Linear"):
         deep.load(tmp_path / "a", network=layers(nn.ReLU()))

@@ -25,7 +25,7 @@ def assert_alike(quick, plain, inputs):
 )
 def test_distinct_patches_give_the_whole_convolution(runs, shape, lit, layer_norm):
     agent, rng = deep.DQN(layer_norm=layer_norm), np.random.default_rng(0)
-    network = standard.Standard(Draws(0, range(runs), 0), agent, Space("image", shape, 2)).double()
+    network = standard.QNetwork(Draws(0, range(runs), 0), agent, Space("image", shape, 2)).double()
     size = (runs, 12, *shape)
     screens = torch.from_numpy(rng.integers(1, 256, size, np.uint8) * (rng.random(size) < lit))
     first = network.convolutions[0]
@@ -76,7 +76,7 @@ def test_noise_factors_are_signed_roots_of_normal_draws():
 def test_centring_after_the_first_layer_is_centring_before_it(layer_norm, size):
     agent = deep.DQN(centre_images=True, layer_norm=layer_norm, convolutions=((4, size, 2),))
     space, rng = Space("image", (2, 13, 16), 2), np.random.default_rng(0)
-    network = standard.Standard(Draws(0, range(2), 0), agent, space).double()
+    network = standard.QNetwork(Draws(0, range(2), 0), agent, space).double()
     screens = torch.from_numpy(np.where(rng.random((2, 6, 2, 13, 16)) < 0.01, 255, 80).astype("u1"))
     for half in screens.chunk(2, dim=1):
         network.standardize.track(half)

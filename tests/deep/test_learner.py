@@ -8,7 +8,7 @@ from torch import nn
 from tdbook import deep
 from tdbook.deep import plain
 from tdbook.deep.randomness import NOISE, WEIGHTS, Draws, Noise
-from tdbook.deep.targets import Transitions
+from tdbook.deep.dqn import Transitions
 from tdbook.deep.tasks.spaces import Space
 
 SPACE = Space("vector", (4,), 3)
@@ -69,7 +69,7 @@ def test_a_stacked_update_equals_a_plain_one(double, loss):
 
 
 def test_with_no_target_network_the_target_is_still_detached():
-    assert not learner_for(deep.DQN(target_every=None)).target(random_batch(0)).requires_grad
+    assert not learner_for(deep.DQN(target_every=None)).targets(random_batch(0)).requires_grad
 
 
 @pytest.mark.parametrize(
@@ -95,9 +95,34 @@ def test_one_runs_data_never_reaches_another(agent):
     assert not torch.equal(outcomes[0][0][0], outcomes[1][0][0])
 
 
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("Adam", dict(eps=0.1, betas=(0.5, 0.9))),
+        ("AdamW", dict(weight_decay=0.5)),
+        ("RMSprop", dict(alpha=0.95, eps=0.01, centered=True)),
+        ("RAdam", {}),
+        ("SGD", dict(momentum=0.9)),
+    ],
+)
+def test_an_optimizer_moves_each_run_as_torchs_moves_it_alone(name, options):
+    learner = learner_for(deep.DQN(optimizer=deep.Optimizer(name, **options)))
+    alone = [weights[1].detach().clone() for weights in learner.weights]
+    theirs = getattr(torch.optim, name)(alone, lr=0.01, **options)
+    for seed in range(8):
+        torch.manual_seed(seed)
+        gradients = [torch.randn_like(weights) for weights in learner.weights]
+        for weights, gradient in zip(alone, gradients, strict=True):
+            weights.grad = gradient[1].clone()
+        learner.descend(gradients, 0.01)
+        theirs.step()
+    for ours, wanted in zip(learner.weights, alone, strict=True):
+        assert torch.allclose(ours[1], wanted, atol=1e-6)
+
+
 def test_the_target_networks_noise_is_not_frozen():
     learner = learner_for(deep.DQN(noisy=True, double=False))
-    assert not torch.equal(learner.target(random_batch(0)), learner.target(random_batch(0)))
+    assert not torch.equal(learner.targets(random_batch(0)), learner.targets(random_batch(0)))
 
 
 def test_inputs_are_standardized():
@@ -135,7 +160,7 @@ def test_the_plain_dqn_makes_the_stacked_agents_updates(monkeypatch):
         if not pairs:
             for ours, theirs in zip(learner.network.parameters(), online.parameters(), strict=True):
                 ours.data.copy_(theirs.data.T if theirs.ndim == 2 else theirs.data)
-            learner.target.after_step(agent.warmup)
+            learner.after_step(agent.warmup)
         column = {name: tensor[None].squeeze(-1) for name, tensor in batch.items()}
         assert column["reward"].shape == (1, agent.batch)
         stacked = Transitions(
@@ -147,7 +172,7 @@ def test_the_plain_dqn_makes_the_stacked_agents_updates(monkeypatch):
             column["next_state"],
         )
         ours = learner.update(stacked, agent.learning_rate)[0].item()
-        learner.target.after_step(agent.first_update() + len(pairs) * agent.update_every)
+        learner.after_step(agent.first_update() + len(pairs) * agent.update_every)
         pairs.append((ours, real_update(online, target, optimizer, batch)))
 
     monkeypatch.setattr(plain, "update", both)
@@ -162,7 +187,7 @@ def test_the_target_never_bootstraps_from_an_illegal_action():
     only_last = torch.tensor([False, False, True]).expand(3, 16, 3)
     following = learner.values(batch.next_observations)[..., 2]
     wanted = batch.rewards + 0.9 * ~batch.terminated * following
-    assert torch.allclose(learner.target(batch._replace(next_legal=only_last)), wanted)
+    assert torch.allclose(learner.targets(batch._replace(next_legal=only_last)), wanted)
 
 
 def test_nothing_on_the_device_needs_double_precision():

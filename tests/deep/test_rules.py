@@ -36,22 +36,22 @@ def test_q_lambda():
     [(0.0, [0, 1, 0]), (0.25, [0, 0.75, 0.25]), (1.0, [0, 0, 1]), (-7.0, [1, 0, 0])],
 )
 def test_c51_keeps_all_its_mass(reward, wanted):
-    head = deep.DQN(loss="c51", atoms=3, value_range=(-1, 1)).make_loss(T(0.0))
+    head = losses.make_loss(deep.DQN(loss="c51", atoms=3, value_range=(-1, 1)), T(0.0))
     assert head.target(T([reward]), T([0.9]), YES, T([[0.3, -1, 2]]))[0].tolist() == pytest.approx(
         wanted
     )
 
 
 def test_c51s_target_has_the_mean_of_the_usual_target():
-    head = deep.DQN(loss="c51", atoms=11, value_range=(-10, 10)).make_loss(T(0.0))
+    head = losses.make_loss(deep.DQN(loss="c51", atoms=11, value_range=(-10, 10)), T(0.0))
     logits = torch.linspace(-1, 2, 11)[None]
     target = head.target(T([1.0]), T([0.5]), NO, logits)
     assert torch.allclose(target @ head.atoms, 1 + 0.5 * head.values(logits))
-    assert head.surprise(target.clamp(min=1e-20).log(), target) == pytest.approx(0, abs=1e-5)
+    assert head.error(target.clamp(min=1e-20).log(), target) == pytest.approx(0, abs=1e-5)
 
 
 def test_hl_gauss_keeps_the_mean_of_an_in_range_target():
-    head = deep.DQN(loss="hl_gauss", atoms=21, value_range=(0, 100)).make_loss(T(0.0))
+    head = losses.make_loss(deep.DQN(loss="hl_gauss", atoms=21, value_range=(0, 100)), T(0.0))
     wanted = T([0, 0.4, 37.3, 50, 100])
     masses = losses.hl_gauss(wanted, head.edges)
     assert torch.allclose(masses.sum(-1), T(1.0)) and torch.allclose(
@@ -101,7 +101,7 @@ def test_a_convolution_equals_torchs(stride):
 
 
 def test_the_nature_network_has_the_papers_size():
-    net = standard.Standard(
+    net = standard.QNetwork(
         Draws(0, range(1), 0), deep.ATARI_DQN, Space("image", (1, 84, 84), 6, 4)
     )
     assert (
@@ -139,7 +139,7 @@ def test_each_expert_answers_for_its_own_share_of_the_slots():
 
 def test_a_reset_halves_the_convolutions_and_redraws_the_rest():
     agent, space = deep.DQN(dueling=True, layer_norm=True), Space("image", (1, 6, 6), 2)
-    network = standard.Standard(Draws(0, range(1), 0), agent, space)
+    network = standard.QNetwork(Draws(0, range(1), 0), agent, space)
     assert set(network.parameters()) - set(network.head_weights()) == set(
         network.convolutions.parameters()
     )
@@ -148,7 +148,7 @@ def test_a_reset_halves_the_convolutions_and_redraws_the_rest():
 @pytest.mark.parametrize("keep", [0.0, 0.5])
 def test_a_reset_moves_toward_a_fresh_network(keep):
     old, net, fresh = (
-        standard.Standard(Draws(s, range(2), 0), deep.DQN(hidden=(5, 6)), Space("vector", (4,), 2))
+        standard.QNetwork(Draws(s, range(2), 0), deep.DQN(hidden=(5, 6)), Space("vector", (4,), 2))
         for s in (0, 0, 1)
     )
     base.shrink_and_perturb(net, fresh, keep)

@@ -1,14 +1,12 @@
 """Networks on finite MDPs, where the truth is known."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from tdbook import deep, envs, exact
 from tdbook._core.streams import streams
 from tdbook.deep.tasks.copies import open_copies
-from tdbook.deep.tasks.making import describe
+from tdbook.deep.tasks.problems import describe
 from tdbook.envs.copies import copies_of
 
 RANDOM = deep.DQN(
@@ -73,12 +71,6 @@ def test_a_noisy_cart_pole_has_that_much_noise():
     env = envs.to_gymnasium(pole)
     viewed = [(env.reset(seed=seed), env.step(0))[1][1] for seed in range(500)]
     assert np.std(viewed) == pytest.approx(3, abs=0.3)
-
-
-def test_experts_saved_with_one_slot_each_still_play():
-    agents = deep.load(Path(__file__).with_name("format-1-experts.safetensors"))
-    assert agents.settings.slots == 1
-    assert agents.q([0.1, 0.2, -0.1, 0.3])[0, 0] == pytest.approx([0.34700513, 0.1022994], rel=1e-5)
 
 
 def test_the_play_loop_uses_an_mdps_labels():

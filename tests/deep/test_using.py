@@ -10,8 +10,8 @@ from gymnasium import spaces
 from torch import nn
 
 from tdbook import deep, envs, exact
+from tdbook.deep.dqn import DQNLearner
 from tdbook.deep.exploration import EpsilonGreedy
-from tdbook.deep.learner import Learner
 
 QUICK = deep.DQN(batch=32, warmup=100, target_every=20, n_step=1, gamma=0.9, epsilon_end=0.5)
 PQN = deep.PQN(lam=0, envs=4, rollout=8, gamma=0.9, epsilon_end=0.5)
@@ -98,7 +98,7 @@ def test_illegal_actions_are_never_taken_nor_bootstrapped_from(agent):
     assert np.allclose(masked.q([0, 1], mdp.legal)[0], truth, atol=0.2)
     assert masked.evaluate(1) == -5 and deep.random_returns(strict, episodes=9).max() == -5
     assert labelled.watch().tolist() == ["a", "b", "b"]
-    with pytest.raises(ValueError, match="pass info"):
+    with pytest.raises(ValueError, match="pass its action mask"):
         masked.act(0)
 
 
@@ -119,7 +119,7 @@ def test_evaluation_sees_what_a_normalizing_wrapper_showed_in_training(tmp_path)
 def test_an_environment_ends_its_own_long_episodes(counter, monkeypatch):
     agents = deep.train(lambda: counter(length=10_100), QUICK.but(warmup=10_000), steps=10_200)
     assert agents.history.step.tolist() == [10_100] and len(agents.watch(max_steps=5)) == 6
-    monkeypatch.setattr("tdbook.deep.playing.LONGEST_EPISODE", 50)
+    monkeypatch.setattr("tdbook.deep.evaluation.LONGEST_EPISODE", 50)
     with pytest.raises(ValueError, match="no time limit: pass max_steps"):
         agents.evaluate(1)
     assert agents.evaluate(2, max_steps=60).max() <= 60
@@ -209,7 +209,7 @@ def test_a_new_agent_is_new_parts_in_the_same_loop():
             ages.append(self.age)
             self.age = 0 if step.terminated[0] or step.truncated[0] else self.age + 1
 
-    class Shrinking(Learner):
+    class Shrinking(DQNLearner):
         def losses(self, batch):
             losses, surprise = super().losses(batch)
             return losses + self.values(batch.observations).square().mean(dim=(1, 2)), surprise
@@ -220,8 +220,7 @@ def test_a_new_agent_is_new_parts_in_the_same_loop():
             return Remembering(learner.array_values, self.epsilon, rngs)
 
         def make_learner(self, network, noise):
-            usual = super().make_learner(network, noise)
-            return Shrinking(network, usual.loss, usual.target, noise, self.clip_norm)
+            return Shrinking(network, self, noise, self.target_every)
 
     agents = deep.train(envs.loop(0, time_limit=3), Mine(gamma=0, warmup=99), steps=2000)
     assert ages[:5] == [0, 1, 2, 0, 1] and agents.q(0).item() == pytest.approx(0.5, abs=0.01)

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from tdbook._core import checks
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.outcomes import Outcome
 
@@ -39,6 +40,7 @@ def blackjack(player: int = 13, usable_ace: bool = True, dealer: int = 2) -> Fin
     however many cards make it, so a dealt 21 draws with a dealer who reaches 21. These are the
     rules of ``gymnasium.make("Blackjack-v1", sab=False)``.
     """
+    checks.choice("usable_ace", usable_ace, (True, False))
     state_of = {hand: state for state, hand in enumerate(HANDS)}
     if (player, usable_ace, dealer) not in state_of:
         raise ValueError("player must be 12 to 21, and dealer 1 (an ace) to 10")
@@ -55,4 +57,5 @@ def blackjack(player: int = 13, usable_ace: bool = True, dealer: int = 2) -> Fin
 
 def stick_on(total: int) -> np.ndarray:
     """The blackjack policy that hits until its hand is worth `total`."""
+    checks.count("total", total)
     return np.array([STICK if hand[0] >= total else HIT for hand in HANDS])
