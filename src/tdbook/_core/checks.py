@@ -41,6 +41,10 @@ def count(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
+def count_or_none(name: str, value: object) -> int | None:
+    return None if value is None else count(name, value)
+
+
 def index(name: str, value: object, size: int) -> int:
     if (checked := count(name, value, least=0)) >= size:
         raise ValueError(f"{name} must be below {size}, got {value}")

@@ -11,7 +11,7 @@ import random
 import re
 from collections.abc import Callable, Iterator
 from types import CellType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,19 @@ MOST_REMEMBERED = 64
 _KNOWN_TO_NUMBA = {"numpy", "numba", "scipy", "math", "cmath", "random", "operator", "heapq"}
 _remembered: dict[tuple, Any] = {}
 _compiled_once = functools.cache(compiled)
+
+
+class Marked(NamedTuple):
+    rule: Any
+    learner: str  # the function that runs it
+
+
+MARKED: dict[Any, Marked] = {}  # the library's rules, by the checking functions that readers see
+
+
+def bare(function: Any) -> Any:
+    """One of the library's rules without the check on its call, or any other function as it is."""
+    return MARKED[function].rule if function in MARKED else function
 
 
 class _Snapshot:
@@ -57,6 +70,7 @@ class _Snapshot:
         return self.copies[place]
 
     def function(self, function: Any) -> Any:
+        function = bare(function)
         if is_ours(function):
             self.key.append(function)
             return function if function is not plain(function) else guarded(function)
@@ -110,6 +124,7 @@ def compile_rule(
     """Compile a rule for arguments like `example`, or say why we cannot."""
     if not inspect.isfunction(plain(rule)):
         raise TypeError(f"rule must be a function {signature}, got {rule!r}")
+    rule = bare(rule)
     name, found = rule.__name__, inspect.signature(rule)
     try:
         found.bind(*example)

@@ -70,41 +70,47 @@ def spread(
             yield result
 
 
-Work = Callable[[np.ndarray, Pulse], Sequence[np.ndarray]]
+Work = Callable[[np.ndarray, slice, Pulse], Sequence[np.ndarray]]
 
 
 def _parts(
-    work: Work, rngs: np.ndarray, episodes: int, one_by_one: bool
+    work: Work, rngs: np.ndarray, episodes: int, one_by_one: bool, show: bool
 ) -> Generator[Sequence[np.ndarray], None, None]:
     here = one_by_one or not COMPILING
     count = len(rngs) if here else min(len(rngs), max(8 * workers(), len(rngs) // 1000))
-    slices, stop = [part.copy() for part in np.array_split(rngs, count)], cell(bool)
+    slices = [slice(i * len(rngs) // count, (i + 1) * len(rngs) // count) for i in range(count)]
+
+    def do(runs: slice, pulse: Pulse) -> Sequence[np.ndarray]:
+        return work(rngs[runs].copy(), runs, pulse)
+
     if os.environ.get("TDBOOK_CLUSTER") and not here:
-        yield from spread(lambda part: work(part.copy(), Pulse(cell(int), cell(bool))), slices)
+        yield from spread(lambda runs: do(runs, Pulse(cell(int), cell(bool))), slices, show)
         return
+    stop = cell(bool)
     pulses = [Pulse(cell(int), stop)] * count if here else [Pulse(cell(int), stop) for _ in slices]
     counters = pulses[:1] if here else pulses
-    with progress(len(rngs) * episodes, "episode", lambda: sum(p.episodes[0] for p in counters)):
+    total = len(rngs) * episodes
+    with progress(total, "episode", lambda: sum(p.episodes[0] for p in counters), show=show):
         if here:
-            yield from map(work, slices, pulses)
+            yield from map(do, slices, pulses)
             return
         # Even one run gets a thread, since only a waiting program can hear Ctrl-C.
         with ThreadPoolExecutor(workers()) as pool:
             try:
-                yield from pool.map(work, slices, pulses)
+                yield from pool.map(do, slices, pulses)
             finally:
                 stop[0] = True
 
 
 def over_runs(
-    work: Work, rngs: np.ndarray, episodes: int, one_by_one: bool = False
+    work: Work, rngs: np.ndarray, episodes: int, one_by_one: bool = False, show: bool = True
 ) -> list[np.ndarray]:
-    """Call `work` on slices of the runs' streams, and join each array that it returns.
+    """Call `work` on slices of the runs, and join each array that it returns.
 
     Work that calls Python at every step gains nothing from threads, so it asks for `one_by_one`.
     """
     joined: list[np.ndarray] = []
-    done, parts = 0, _parts(work, rngs, episodes, one_by_one)
+    done, parts = 0, _parts(work, rngs, episodes, one_by_one, show)
     with as_if_compiled(), contextlib.closing(parts):
         for part in parts:
             # Filled as the parts come, so that the results are held once and not twice.

@@ -42,6 +42,26 @@ class Labels:
     def action_number(self, action: Any) -> int:
         return _number("action", hashable(action), self.action_numbers)
 
+    def take(
+        self, other: Labels, values: np.ndarray, seen: np.ndarray, missing: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Arrays of (runs, states, ...) under `other`'s labels, as new ones under these.
+
+        Every action, and every state that some run has `seen`, must be among these.
+        """
+        rows = _places("state", other.states, self.state_numbers, seen.any(axis=0))
+        kept = rows >= 0
+        met = np.zeros((len(seen), len(self.states)), bool)
+        met[:, rows[kept]] = seen[:, kept]
+        if values.ndim == 2:
+            taken = np.full(met.shape, missing)
+            taken[:, rows[kept]] = values[:, kept]
+        else:
+            columns = _places("action", other.actions, self.action_numbers, True)
+            taken = np.full((*met.shape, len(self.actions)), missing)
+            taken[:, rows[kept, None], columns] = values[:, kept]
+        return taken, met
+
     def table(self, values: ArrayLike, shown: np.ndarray) -> pd.DataFrame | pd.Series:
         """The `shown` rows of an array of (states,) or (states, actions), by their labels."""
         import pandas as pd
@@ -58,6 +78,19 @@ class Labels:
             return pd.Series(array[rows], index, name="value")
         columns = pd.Index(list(self.actions), name="action", tupleize_cols=False)
         return pd.DataFrame(array[rows], index, columns)
+
+
+def _places(
+    kind: str, labels: Sequence[Hashable], numbers: dict[Hashable, int], needed: np.ndarray | bool
+) -> np.ndarray:
+    """Each label's number, or -1 for one that is absent and not needed."""
+    places = np.array([numbers.get(label, -1) for label in labels], int)
+    if (lost := (places < 0) & needed).any():
+        raise ValueError(
+            f"the table has the {kind} {labels[int(lost.argmax())]!r}, and this environment does not, "
+            f"so they do not match. To learn from the rest, drop such {kind}s from .table()"
+        )
+    return places
 
 
 def _number(kind: str, label: Hashable, numbers: dict[Hashable, int]) -> int:

@@ -11,6 +11,7 @@ from tdbook.envs.world import Finite
 
 Policy = ArrayLike | Mapping[Any, Any] | Callable[[Any], Any] | None
 TRIES = 4  # of a function in each state, to see that it draws nothing at random
+LOWEST = -1e300  # the value of a legal action that is a last resort, since -inf means illegal
 
 
 def legal_actions(mask: Any, n_actions: int) -> np.ndarray:
@@ -26,12 +27,28 @@ def legal_actions(mask: Any, n_actions: int) -> np.ndarray:
     return legal
 
 
+def mask_for(observation: Any, mask: Any, n_actions: int) -> np.ndarray | None:
+    """The actions that `mask` and a dictionary's own "action_mask" allow. None with neither."""
+    masks = [] if mask is None else [mask]
+    if isinstance(observation, Mapping) and "action_mask" in observation:
+        masks.append(observation["action_mask"])
+    if not masks:
+        return None
+    return legal_actions(np.all([legal_actions(m, n_actions) for m in masks], axis=0), n_actions)
+
+
+def only_legal(values: np.ndarray, legal: np.ndarray, newly_legal: float) -> np.ndarray:
+    """Action values under other rules. An action that was illegal and is not gets `newly_legal`."""
+    return np.where(legal, np.where(values == -np.inf, newly_legal, values), -np.inf)
+
+
 def by_label(policy: Policy) -> bool:
     """Whether a policy is looked up by state, as a dictionary, function or pandas object is."""
     return callable(policy) or isinstance(policy, Mapping) or hasattr(policy, "loc")
 
 
-def _choice(policy: Any, state: Hashable) -> dict[Hashable, float]:
+def choice_in(policy: Any, state: Any) -> dict[Hashable, float]:
+    """The policy's answer as {action: probability}, unchecked."""
     if hasattr(policy, "loc"):
         choice = policy.iloc[policy.index.get_loc(state)]
     else:
@@ -44,7 +61,7 @@ def _choice(policy: Any, state: Hashable) -> dict[Hashable, float]:
 def chances_in(policy: Any, state: Hashable, name: str = "policy") -> dict[Hashable, float]:
     """{action: probability} in one state."""
     try:
-        chances = _choice(policy, state)
+        chances = choice_in(policy, state)
     except (KeyError, IndexError):
         hint = " (a CSV file makes text of tuples: ast.literal_eval restores them)"
         hint *= isinstance(state, str) and state.startswith("(")
@@ -52,7 +69,7 @@ def chances_in(policy: Any, state: Hashable, name: str = "policy") -> dict[Hasha
     except TypeError as error:
         error.add_note(f"{name} was asked about the state {state!r}, which is that state's label")
         raise
-    if callable(policy) and any(_choice(policy, state) != chances for _ in range(TRIES - 1)):
+    if callable(policy) and any(choice_in(policy, state) != chances for _ in range(TRIES - 1)):
         raise ValueError(
             f"{name} gave different answers in state {state!r}: to act at random, it must "
             "return {action: probability}"

@@ -10,6 +10,7 @@ from itertools import islice
 import numpy as np
 
 from tdbook._core import checks
+from tdbook.tabular.rules import require_rule_for, rule_for
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def random_chain(rng: np.random.Generator, states: int, weights: int, gamma: flo
     return Chain(features, transitions, rewards, stationary(transitions), gamma, np.zeros(weights))
 
 
+@rule_for("linear.sweep", first=Chain)
 def semi_gradient_td(chain: Chain, alpha: float) -> Iterator[np.ndarray]:
     """Semi-gradient TD(0)."""
     x, d, w = chain.features, chain.weighting, chain.initial
@@ -75,6 +77,7 @@ def semi_gradient_td(chain: Chain, alpha: float) -> Iterator[np.ndarray]:
         w = w + alpha * x.T @ (d * chain.td_errors(w))
 
 
+@rule_for("linear.sweep", first=Chain)
 def gradient_mc(chain: Chain, alpha: float) -> Iterator[np.ndarray]:
     """Gradient Monte Carlo: no bootstrapping, since the expected return is the true value."""
     x, d, w, truth = chain.features, chain.weighting, chain.initial, chain.true_values
@@ -83,6 +86,7 @@ def gradient_mc(chain: Chain, alpha: float) -> Iterator[np.ndarray]:
         w = w + alpha * x.T @ (d * (truth - x @ w))
 
 
+@rule_for("linear.sweep", first=Chain)
 def tdc(chain: Chain, alpha: float, beta: float) -> Iterator[np.ndarray]:
     """TD with gradient correction. A second vector u, with step size beta, predicts TD errors."""
     x, d, w = chain.features, chain.weighting, chain.initial
@@ -94,6 +98,7 @@ def tdc(chain: Chain, alpha: float, beta: float) -> Iterator[np.ndarray]:
         u = u + beta * x.T @ (d * (delta - predicted))
 
 
+@rule_for("linear.sweep", first=Chain)
 def emphatic_td(chain: Chain, alpha: float) -> Iterator[np.ndarray]:
     """Emphatic TD(0), with equal interest in every state."""
     x, d, w = chain.features, chain.weighting, chain.initial
@@ -108,6 +113,9 @@ def sweep(
     chain: Chain, method: Callable[..., Iterator[np.ndarray]], *, sweeps: int, **steps: float
 ) -> np.ndarray:
     """The weights at the start and after each sweep. `steps` are `alpha`, and `beta` for TDC."""
+    require_rule_for("linear.sweep", method)
+    if not isinstance(chain, Chain):
+        raise TypeError(f"chain must be a linear.Chain, such as linear.baird(), got {chain!r}")
     for name, size in steps.items():
         checks.positive(name, size, high=1)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -1,133 +1,22 @@
-"""Semi-gradient TD and SARSA from sampled steps, on tile features."""
-
-from dataclasses import dataclass
-from typing import NamedTuple
+"""Semi-gradient SARSA from sampled steps, on tile features."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdbook import exact
 from tdbook._core import checks
 from tdbook._core.jit import allocating, compiled, plain
 from tdbook._core.streams import streams
 from tdbook._core.workers import Pulse, beat, over_runs
-from tdbook.acting import epsilon_greedy
-from tdbook.envs.mdp import FiniteMDP
-from tdbook.envs.policies import Policy
-from tdbook.envs.simulator import Simulator
+from tdbook.envs.points import Placed, boxed
 from tdbook.envs.world import World, reset, step
-from tdbook.linear.tiles import Tiling, activate, semi_gradient_step, tile_coding, value
-from tdbook.tabular.episodes import Episode, FixedPolicy, play, room_for
-from tdbook.tabular.results import Prediction, Runs, divergence_bound
+from tdbook.linear.agent import TiledAgent, choose
+from tdbook.linear.results import TiledControl
+from tdbook.linear.settings import by_episode, first_weights, require_room, tiling_over
+from tdbook.linear.tiles import Tiling, activate, semi_gradient_step
+from tdbook.tabular.results import divergence_bound
 from tdbook.tabular.schedules import Schedule, alpha_schedule, epsilon_schedule
-from tdbook.tabular.tasks import Task
-
-
-def _by_episode(name: str, schedule: Schedule, episodes: int) -> np.ndarray:
-    if schedule.power:
-        raise ValueError(f"{name} cannot be per_visit here: tiles have no one count of visits")
-    return schedule.by_episode(checks.count("episodes", episodes))
-
-
-@allocating
-def _td_run(
-    world: World,
-    policy: np.ndarray,
-    tiles: np.ndarray,
-    w: np.ndarray,
-    alphas: np.ndarray,
-    gamma: float,
-    rng: np.ndarray,
-    room: Episode,
-    pulse: Pulse,
-    truth: np.ndarray,
-    errors: np.ndarray,
-    v: np.ndarray,
-) -> None:
-    for done, alpha in enumerate(alphas):
-        states, _, rewards = play(world, policy, room, rng)
-        beat(pulse)
-        for t, s in enumerate(states[:-1]):
-            ended = states[t + 1] == len(tiles)
-            following = 0.0 if ended else value(w, tiles[states[t + 1]])
-            semi_gradient_step(w, tiles[s], rewards[t] + gamma * following, alpha)
-        squares, scored = 0.0, 0
-        for s in range(len(tiles)):
-            v[s] = value(w, tiles[s])
-            if not np.isnan(truth[s]):
-                squares, scored = squares + (v[s] - truth[s]) ** 2, scored + 1
-        errors[done] = np.sqrt(squares / scored)
-
-
-def tiled_td(
-    mdp: FiniteMDP,
-    tiling: Tiling,
-    points: ArrayLike,
-    policy: Policy = None,
-    *,
-    alpha: float | Schedule,
-    gamma: float,
-    episodes: int,
-    runs: int = 1,
-    seed: int = 0,
-) -> Prediction:
-    """Semi-gradient TD(0) on tile features. `points` gives each state's place in the box."""
-    if not isinstance(mdp, FiniteMDP):
-        raise TypeError(f"mdp must be a FiniteMDP, got {mdp!r}")
-    task = Task(mdp, episodes, runs, seed)
-    alphas = _by_episode("alpha", alpha_schedule(alpha), episodes)
-    places = np.asarray(points, dtype=float)
-    if places.size != mdp.n_states * len(tiling.low) or not np.isfinite(places).all():
-        raise ValueError(f"points must be {mdp.n_states} finite rows of {len(tiling.low)} numbers")
-    size = 16.0 * (tiling.size + runs * (episodes + mdp.n_states))
-    checks.fits_in_memory("the weights and results", size, "use fewer tiles or runs")
-    tiles = np.empty((mdp.n_states, len(tiling.shifts)), np.uintp)
-    for place, active in zip(places.reshape(mdp.n_states, -1), tiles, strict=True):
-        activate(tiling, place, active)
-    truth = np.where(mdp.live, exact.policy_v(mdp, policy, gamma=gamma), np.nan)
-    follower = FixedPolicy(task, policy)
-
-    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
-        errors, v = np.empty((len(rngs), episodes)), np.empty((len(rngs), mdp.n_states))
-        with task.open(rngs, follower.meet) as (world, seen):
-            problem, room = (world, follower.cumulative, tiles), room_for(world.step_limit)
-            for rng, *results in zip(rngs, errors, v, strict=True):
-                w = np.zeros(tiling.size)
-                _td_run(*problem, w, alphas, float(gamma), rng, room, pulse, truth, *results)
-        return errors, v, ~(errors < plain(divergence_bound)(world, 0.0)).all(axis=1), seen
-
-    errors, v, diverged, seen = task.over_runs(work)
-    errors[diverged], v[diverged] = np.nan, np.nan
-    history = np.empty((runs, 0, mdp.n_states))
-    return Prediction(errors, v, history, diverged, labels=mdp.labels, seen=seen)
-
-
-@dataclass(repr=False)
-class TiledControl(Runs):
-    """`returns` is (runs, episodes), and the final `weights` are (runs, actions, features)."""
-
-    columns = {"return": "returns"}
-    returns: np.ndarray
-    weights: np.ndarray
-    diverged: np.ndarray
-
-
-class TiledAgent(NamedTuple):
-    w: np.ndarray  # (actions, features)
-    tiling: Tiling
-    alpha: float
-    epsilon: float
-    gamma: float
-    rng: np.ndarray
-    points: np.ndarray  # each state's place in the box
-    values: np.ndarray  # of each action, in the state where it last chose one
-
-
-@compiled
-def choose(agent: TiledAgent, active: np.ndarray) -> int:
-    for action in range(len(agent.w)):
-        agent.values[action] = max(value(agent.w[action], active), -1e300)  # -inf means illegal
-    return epsilon_greedy(agent.values, agent.epsilon, agent.rng)
+from tdbook.tabular.starts import Initial, for_runs
+from tdbook.tabular.tasks import Env
 
 
 @compiled
@@ -136,14 +25,14 @@ def sarsa_episode(
 ) -> None:
     state = reset(world, agent.rng)
     activate(agent.tiling, agent.points[state], active)
-    action, truncated = choose(agent, active), False
+    action, truncated = choose(agent, state, active), False
     while not truncated:
         reward, state, terminated, truncated = step(world, state, action, agent.rng)
         if terminated:
             semi_gradient_step(agent.w[action], active, reward, agent.alpha)
             return
         activate(agent.tiling, agent.points[state], next_active)
-        next_action = choose(agent, next_active)
+        next_action = choose(agent, state, next_active)
         target = reward + agent.gamma * agent.values[next_action]
         semi_gradient_step(agent.w[action], active, target, agent.alpha)
         active, next_active, action = next_active, active, next_action
@@ -151,8 +40,7 @@ def sarsa_episode(
 
 @allocating
 def _sarsa_runs(
-    world: World,
-    points: np.ndarray,
+    placed: Placed,
     tiling: Tiling,
     plan: tuple[np.ndarray, np.ndarray, float],
     rngs: np.ndarray,
@@ -160,19 +48,22 @@ def _sarsa_runs(
     weights: np.ndarray,
     returns: np.ndarray,
 ) -> None:
+    world, points, legal = placed
     alphas, epsilons, gamma = plan
     values = np.empty(weights.shape[1])
     tiles = np.empty((2, len(tiling.shifts)), np.uintp)
     for run, episode in np.ndindex(returns.shape):
         beat(pulse)
-        alpha, epsilon = float(alphas[episode]), float(epsilons[episode])
-        agent = TiledAgent(weights[run], tiling, alpha, epsilon, gamma, rngs[run], points, values)
+        alpha = float(alphas[episode])
+        epsilon = float(epsilons[episode])
+        w = weights[run]
+        agent = TiledAgent(w, tiling, alpha, epsilon, gamma, rngs[run], points, legal, values)
         sarsa_episode(world, agent, tiles[0], tiles[1])
         returns[run, episode] = world.total[0]
 
 
 def tiled_sarsa(
-    env: Simulator,
+    env: Env,
     *,
     alpha: float | Schedule,
     epsilon: float | Schedule,
@@ -180,25 +71,55 @@ def tiled_sarsa(
     episodes: int,
     tiles: int = 8,
     tilings: int = 8,
+    low: ArrayLike | None = None,
+    high: ArrayLike | None = None,
     runs: int = 1,
     seed: int = 0,
+    initial: Initial = 0.0,
+    max_steps: int | None = None,
+    progress: bool = True,
 ) -> TiledControl:
-    """Semi-gradient SARSA with tile coding over a simulator's state, such as the mountain car's."""
-    tiling = tile_coding(env.low, env.high, tiles=tiles, tilings=tilings)
-    alphas = _by_episode("alpha", alpha_schedule(alpha), episodes)
-    epsilons = _by_episode("epsilon", epsilon_schedule(epsilon), episodes)
-    plan, rngs = (alphas, epsilons, checks.fraction("gamma", gamma)), streams(seed, runs)
-    size = 16.0 * runs * (env.n_actions * tiling.size + episodes)
-    checks.fits_in_memory("the weights and results", size, "use fewer tiles or runs")
+    """Semi-gradient SARSA with tile coding.
 
-    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
-        weights = np.zeros((len(rngs), env.n_actions, tiling.size))
+    `env` is a simulator such as the mountain car, an MDP with features, or a Gymnasium id,
+    environment, class or function whose observations are a `Box`. The tiles cover that box, or
+    reach from `low` to `high`. `initial` is every action's first value, an array of weights, or
+    earlier results on the same tiles.
+    """
+    alphas = by_episode("alpha", alpha_schedule(alpha), episodes)
+    epsilons = by_episode("epsilon", epsilon_schedule(epsilon), episodes)
+    plan = (alphas, epsilons, checks.fraction("gamma", gamma))
+    max_steps = checks.count_or_none("max_steps", max_steps)
+    box = boxed(env)
+    tiling = tiling_over(box, "low= and high=", low, high, tiles=tiles, tilings=tilings)
+    shape = (len(box.actions), tiling.size)
+    require_room(checks.count("runs", runs), len(box.actions) * tiling.size + episodes)
+    if isinstance(initial, TiledControl) and initial.actions != box.actions:
+        raise ValueError(f"initial has the actions {initial.actions}, and env has {box.actions}")
+    start = first_weights(initial, TiledControl, tiling, shape, runs)
+    largest = tilings * max(start.max(), -start.min())
+
+    def work(rngs: np.ndarray, these: slice, pulse: Pulse) -> tuple[np.ndarray, ...]:
+        weights = np.empty((len(rngs), *shape))
+        weights[:] = for_runs(start, these)
         returns = np.empty((len(rngs), episodes))
-        points = np.zeros((1, env.state_size))
-        _sarsa_runs(env.world(points), points, tiling, plan, rngs, pulse, weights, returns)
-        return returns, weights
+        with box.open(rngs, max_steps) as placed:
+            _sarsa_runs(placed, tiling, plan, rngs, pulse, weights, returns)
+        bound = plain(divergence_bound)(placed.world, largest)
+        return returns, weights, ~(np.abs(weights) < bound).all(axis=(1, 2))
 
-    returns, weights = over_runs(work, rngs, episodes)
-    diverged = ~(np.abs(weights) < 1e4 * env.time_limit).all(axis=(1, 2))
-    returns[diverged], weights[diverged] = np.nan, np.nan
-    return TiledControl(returns, weights, diverged)
+    rngs = streams(seed, runs)
+    returns, weights, diverged = over_runs(work, rngs, episodes, box.stepped, progress)
+    returns[diverged] = np.nan
+    weights[diverged] = np.nan
+    return TiledControl(
+        returns=returns,
+        weights=weights,
+        tiling=tiling,
+        actions=box.actions,
+        masked=box.masked,
+        diverged=diverged,
+        env=env,
+        seed=int(seed),
+        max_steps=max_steps,
+    )

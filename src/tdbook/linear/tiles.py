@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from tdbook._core import checks
 from tdbook._core.jit import compiled
 
+MAX_FEATURES = 50_000_000
+
 
 class Tiling(NamedTuple):
     """Overlapping grids over a box, each shifted by a fraction of a tile."""
@@ -21,13 +23,20 @@ class Tiling(NamedTuple):
 
 def tile_coding(low: ArrayLike, high: ArrayLike, *, tiles: int = 8, tilings: int = 8) -> Tiling:
     """`tilings` grids of `tiles` tiles a side over a box. Points outside it use its edge."""
-    corner, width = np.atleast_1d(low).astype(float), np.atleast_1d(np.subtract(high, low))
+    corner, far = np.broadcast_arrays(np.ravel(low).astype(float), np.ravel(high))
+    width = far - corner
     if not (np.isfinite(width) & (width > 0)).all():
         raise ValueError(f"high must be finite and above low, got {high!r} and {low!r}")
-    size = checks.count("tilings", tilings) * (checks.count("tiles", tiles) + 1) ** len(corner)
+    tiles = checks.count("tiles", tiles)
+    size = checks.count("tilings", tilings) * (tiles + 1) ** len(corner)
+    if size > MAX_FEATURES:
+        raise ValueError(
+            f"{tilings} grids of {tiles} tiles a side in {len(corner)} dimensions make more than "
+            f"{MAX_FEATURES:,} features: use fewer tiles or dimensions, or deep.train"
+        )
     # Odd multiples shift each dimension differently, which avoids diagonal artefacts.
     shifts = np.outer(np.arange(tilings), 2 * np.arange(len(corner)) + 1) % tilings / tilings
-    return Tiling(corner, tiles / width, tiles, shifts, size)
+    return Tiling(corner.copy(), tiles / width, tiles, shifts, size)
 
 
 @compiled
@@ -39,6 +48,14 @@ def activate(tiling: Tiling, point: np.ndarray, active: np.ndarray) -> None:
             place = min(max((point[i] - tiling.low[i]) * tiling.scale[i], 0.0), tiling.tiles)
             index = index * (tiling.tiles + 1) + int(place + shift[i])
         active[grid] = index
+
+
+def tiles_of(tiling: Tiling, points: np.ndarray) -> np.ndarray:
+    """Each point's active tiles, as (points, tilings)."""
+    tiles = np.empty((len(points), len(tiling.shifts)), np.uintp)
+    for point, active in zip(points, tiles, strict=True):
+        activate(tiling, point, active)
+    return tiles
 
 
 @compiled

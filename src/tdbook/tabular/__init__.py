@@ -18,7 +18,7 @@ from tdbook.tabular.multi_step import n_step_sarsa, sarsa_lambda
 from tdbook.tabular.one_step import expected_sarsa, q_learning, sarsa
 from tdbook.tabular.prediction import predict, predict_batch
 from tdbook.tabular.prediction_rules import every_visit_mc, first_visit_mc, n_step_td, td_zero
-from tdbook.tabular.results import Control, DivergenceWarning, Prediction
+from tdbook.tabular.results import Control, DivergenceWarning, Prediction, load
 from tdbook.tabular.schedules import exponential, linear, per_visit, visit
 from tdbook.tabular.trace_rules import (
     offline_lambda_return,
@@ -33,10 +33,12 @@ if TYPE_CHECKING:
     from tdbook.tabular.logs.collecting import collect_log
     from tdbook.tabular.logs.evaluation import Evaluation, evaluate_log
     from tdbook.tabular.logs.offline import OfflineQ, offline_q_learning
-else:  # these need pandas
+    from tdbook.tabular.tuning import tune
+else:  # the logs need pandas
     __getattr__ = on_first_use(
         __name__,
         {
+            "tune": "tuning",
             "collect_log": "logs.collecting",
             "Evaluation": "logs.evaluation",
             "evaluate_log": "logs.evaluation",
@@ -72,6 +74,8 @@ __all__ = [
     "batch_td",
     "batch_mc",
     "Prediction",
+    "load",
+    "tune",
     "DivergenceWarning",
     "per_visit",
     "linear",

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdbook._core.jit import allocating, compiled
+from tdbook._core.rules import bare
 from tdbook._core.workers import Pulse, beat
 from tdbook.envs.world import World
 from tdbook.tabular.episodes import Episode, FixedPolicy, play, room_for
 from tdbook.tabular.prediction_rules import returns
 from tdbook.tabular.results import Prediction
+from tdbook.tabular.rules import rule_for
+from tdbook.tabular.starts import Initial, is_table
 from tdbook.tabular.tasks import Task
 from tdbook.tabular.truth import Truth
 
@@ -27,6 +30,7 @@ class Counts(NamedTuple):
     moves: np.ndarray  # to each next state
 
 
+@rule_for("tabular.predict")
 @allocating
 def batch_mc(v: np.ndarray, seen: Counts, gamma: float) -> None:
     """Where repeated every-visit Monte Carlo settles: at each state's mean return."""
@@ -43,6 +47,7 @@ def mean_td_error(v: np.ndarray, seen: Counts, s: int, gamma: float) -> float:
     return targets / seen.visits[s] - v[s]
 
 
+@rule_for("tabular.predict")
 @allocating
 def batch_td(v: np.ndarray, seen: Counts, gamma: float) -> None:
     """Add each state's mean TD error over the batch, until none is left."""
@@ -90,30 +95,39 @@ def _learn(
                 history[run, done, s] = v[s]
 
 
+def require_no_steps(rule: Callable[..., None], alpha: Any, initial: Initial) -> None:
+    reason = f"{rule.__name__} goes straight to where its episodes would settle"
+    if alpha is not None:
+        raise TypeError(f"{reason}, so it has no alpha: leave it out")
+    if is_table(initial):
+        raise TypeError(f"{reason}, which would wipe initial: give a number, or use td_zero")
+
+
 def learn(
     task: Task,
     rule: Callable[..., None],
     policy: FixedPolicy,
     truth: Truth,
     gamma: float,
-    initial: float,
+    start: np.ndarray,
     slots: np.ndarray,
 ) -> Prediction:
     """After each episode, run the rule on all the episodes so far."""
     if task.n_states > MAX_STATES:
         raise ValueError(f"batch learning takes up to {MAX_STATES} states, got {task.n_states}")
     task.require_room(16 * task.n_states)
-    start = np.append(initial * task.problem.live, 0.0)
 
-    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
+    def work(rngs: np.ndarray, _: slice, pulse: Pulse) -> tuple[np.ndarray, ...]:
         history = np.tile(start, (len(rngs), task.episodes + 1, 1))
         with task.open(rngs, policy.meet) as (world, seen):
             room = room_for(world.step_limit)
-            _learn(rule, world, policy.cumulative, room, gamma, rngs, pulse, history)
+            _learn(bare(rule), world, policy.cumulative, room, gamma, rngs, pulse, history)
         v = history[..., :-1]
         squares = (v[:, 1:] - truth.values)[..., truth.scored] ** 2
         errors = np.sqrt(squares.sum(axis=-1) / (len(truth.scored) or np.nan))
-        return errors, v[:, -1], v[:, slots >= 0], np.zeros(len(rngs), bool), seen
+        return errors, v[:, -1], v[:, slots >= 0], seen
 
-    *arrays, seen = task.over_runs(work)
-    return Prediction(*arrays, labels=task.problem.labels, seen=seen)
+    errors, v, history, seen = task.over_runs(work)
+    diverged = np.zeros(task.runs, bool)
+    labels = task.problem.labels
+    return Prediction(errors, v, history, diverged=diverged, labels=labels, seen=seen, env=task.env)

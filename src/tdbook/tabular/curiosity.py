@@ -21,6 +21,9 @@ from tdbook.tabular.results import Control
 from tdbook.tabular.schedules import visit
 from tdbook.tabular.tasks import Env
 
+WINDOW = 50
+OPTIMISM = 0.3
+
 
 class WindowedUCB(NamedTuple):
     betas: np.ndarray  # one for each arm
@@ -105,22 +108,29 @@ def curious_q_learning(
     env: Env,
     *,
     betas: Sequence[float] = (0.0, 0.1, 1.0),
-    window: int = 50,
-    optimism: float = 0.3,
+    window: int | None = None,
+    optimism: float | None = None,
     **settings: Unpack[ControlSettings],
 ) -> Control:
     """Q-learning that acts on q + beta * novelty, with beta chosen by a bandit for each episode.
 
-    The bandit looks at the last `window` episodes' returns. `betas=[0]` is plain epsilon-greedy.
-    The `q` returned is that of the real rewards alone.
+    The bandit looks at the returns of the last `window` episodes (50), and `optimism` (0.3) scales
+    its margin for rare arms. With one beta there is no bandit, and `betas=[0]` is plain
+    epsilon-greedy. The `q` returned, like `initial`, is that of the real rewards alone.
     """
     weights = np.array([checks.number("betas", beta, low=0) for beta in betas])
     checks.count("the number of betas", len(weights))
-    window, optimism = checks.count("window", window), checks.number("optimism", optimism, low=0)
+    if len(set(weights)) == 1 and (window is not None or optimism is not None):
+        raise ValueError(
+            "window and optimism are for choosing among betas: give several, or leave them out"
+        )
+    # A shorter window could not hold every arm, so the last would never be tried.
+    recent = checks.count("window", WINDOW if window is None else window, least=len(weights))
+    margin = checks.number("optimism", OPTIMISM if optimism is None else optimism, low=0)
 
     def prepare(space: Workspace) -> CountBonuses:
-        zeros, n_actions = space.zeros, space.start.shape[1]
-        bandit = WindowedUCB(weights, optimism, zeros(1), zeros(window), zeros(window))
+        zeros, n_actions = space.zeros, space.shape[1]
+        bandit = WindowedUCB(weights, margin, zeros(1), zeros(recent), zeros(recent))
         return CountBonuses(zeros(), zeros(), bandit, space.episode(), zeros(n_actions))
 
     return run_control(env, curious_episode, prepare, **settings)

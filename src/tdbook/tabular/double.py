@@ -46,9 +46,12 @@ def double_episode(world: World, agent: Agent, halves: tuple[Half, Half]) -> Non
 
 
 def double_q_learning(env: Env, **settings: Unpack[ControlSettings]) -> Control:
-    """Double Q-learning, acting on the mean of its two tables, which is the `q` returned."""
+    """Double Q-learning, acting on the mean of its two tables, which is the `q` returned.
+
+    Both tables begin as `initial`.
+    """
 
     def prepare(space: Workspace) -> tuple[Half, Half]:
-        return Half(space.table(), space.zeros()), Half(space.table(), space.zeros())
+        return Half(space.table(), space.visits()), Half(space.table(), space.visits())
 
     return run_control(env, double_episode, prepare, **settings)

@@ -27,7 +27,7 @@ def room_for(steps: int) -> Episode:
     return Episode(np.empty(steps + 1, np.int64), np.empty(steps + 1, np.int64), np.empty(steps))
 
 
-def _cumulative(chances: np.ndarray) -> np.ndarray:
+def running_totals(chances: np.ndarray) -> np.ndarray:
     """Ending at exactly 1, so that rounding never picks an illegal action."""
     totals = np.cumsum(chances, axis=-1)
     return totals / np.maximum(totals[..., -1:], 1e-300)
@@ -40,7 +40,7 @@ class FixedPolicy:
         self.problem, self.policy, self.name = task.problem, policy, name
         postponed = task.mdp is None and by_label(policy)
         self.chances = probabilities(task.problem, None if postponed else policy, name)
-        self.cumulative = _cumulative(self.chances)
+        self.cumulative = running_totals(self.chances)
 
     def meet(self, state: int, legal: np.ndarray) -> None:
         if self.policy is None:
@@ -48,7 +48,7 @@ class FixedPolicy:
         elif by_label(self.policy):
             self.chances[state] = row_of(self.problem, self.policy, state, self.name)
         require_legal(self.problem, np.array([state]), self.chances[[state]], legal, self.name)
-        self.cumulative[state] = _cumulative(self.chances[state])
+        self.cumulative[state] = running_totals(self.chances[state])
 
 
 @compiled
@@ -93,7 +93,7 @@ def sample_episodes(
 ) -> list[Episode]:
     """The episodes that run 0 of `predict` sees with this seed, with states and actions as numbers.
 
-    `collect_log` gives the same steps under their own labels.
+    `collect_log` gives the same steps under their own labels, and in the task's own rewards.
     """
     task = Task(env, episodes, 1, seed, max_steps)
     return follow(task, FixedPolicy(task, policy))

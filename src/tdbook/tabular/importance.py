@@ -54,13 +54,17 @@ def off_policy_returns(
     runs: int = 1,
     seed: int = 0,
     max_steps: int | None = None,
+    progress: bool = True,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Follow `behaviour`, and give each episode's ratio and return, both (runs, episodes).
 
     Pass them to `ordinary_importance` or `weighted_importance`. With a step limit, those estimate
     the return up to the limit.
     """
-    task, gamma = Task(env, episodes, runs, seed, max_steps), checks.fraction("gamma", gamma)
+    task, gamma = (
+        Task(env, episodes, runs, seed, max_steps, progress, task_rewards=True),
+        checks.fraction("gamma", gamma),
+    )
     task.require_room(16)
     wanted, followed = (
         FixedPolicy(task, target, "target"),
@@ -83,7 +87,7 @@ def off_policy_returns(
         followed.meet(state, legal)
         weigh(np.array([state]))
 
-    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, np.ndarray]:
+    def work(rngs: np.ndarray, _runs: slice, pulse: Pulse) -> tuple[np.ndarray, np.ndarray]:
         ratios, returns = np.ones((len(rngs), episodes)), np.zeros((len(rngs), episodes))
         with task.open(rngs, meet) as (world, _):
             room = room_for(world.step_limit)

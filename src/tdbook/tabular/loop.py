@@ -7,17 +7,17 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tdbook import exact
 from tdbook._core import checks
 from tdbook._core.jit import compiled
 from tdbook._core.rules import globals_kept
 from tdbook._core.workers import Pulse, beat
-from tdbook.envs.policies import probabilities
+from tdbook.envs.policies import only_legal, probabilities
 from tdbook.envs.world import World
 from tdbook.tabular.agent import Agent
 from tdbook.tabular.episodes import Episode, room_for
 from tdbook.tabular.results import Control, divergence_bound, snapshot_slots
 from tdbook.tabular.schedules import Rate, Schedule, alpha_schedule, epsilon_schedule
+from tdbook.tabular.starts import Initial, first_values, for_runs, require_kept
 from tdbook.tabular.tasks import Env, Task
 
 
@@ -30,36 +30,48 @@ class ControlSettings(TypedDict):
     episodes: int
     runs: NotRequired[int]
     seed: NotRequired[int]
-    initial: NotRequired[float]
+    initial: NotRequired[Initial]
     max_steps: NotRequired[int | None]
     snapshots: NotRequired[ArrayLike]
+    progress: NotRequired[bool]
 
 
 class Workspace:
     """Hands a method the arrays that it keeps, and sets them back before each run."""
 
-    def __init__(self, start: np.ndarray) -> None:
-        self.start, self.step_limit = start, 0
+    def __init__(self, shape: tuple[int, ...], prior_visits: float) -> None:
+        self.shape = shape  # (states, actions)
+        self.prior_visits = prior_visits
+        self.step_limit = 0
         self.tables: list[np.ndarray] = []
-        self.cleared: list[np.ndarray] = []
+        self.counters: list[np.ndarray] = []
+        self.first_counts: list[float] = []
 
     def table(self) -> np.ndarray:
         """Action values, which begin as q does."""
-        self.tables.append(np.empty_like(self.start))
+        self.tables.append(np.empty(self.shape))
         return self.tables[-1]
 
+    def full(self, first: float, *shape: int) -> np.ndarray:
+        """Numbers that begin at `first`. With no shape, one for each state and action."""
+        self.counters.append(np.empty(shape or self.shape))
+        self.first_counts.append(first)
+        return self.counters[-1]
+
     def zeros(self, *shape: int) -> np.ndarray:
-        """Numbers that begin at 0. With no shape, one for each state and action."""
-        self.cleared.append(np.empty(shape or self.start.shape))
-        return self.cleared[-1]
+        return self.full(0.0, *shape)
+
+    def visits(self) -> np.ndarray:
+        """The counts by which a `per_visit` alpha falls."""
+        return self.full(self.prior_visits)
 
     def episode(self) -> Episode:
         """Room for the longest episode."""
         return room_for(self.step_limit)
 
-    def bar_illegal(self, state: int, legal: np.ndarray) -> None:
+    def meet(self, state: int, legal: np.ndarray) -> None:
         for table in self.tables:
-            table[state, ~legal] = -np.inf
+            table[state] = only_legal(table[state], legal, newly_legal=0.0)
 
 
 class _ControlPlan(NamedTuple):
@@ -68,9 +80,8 @@ class _ControlPlan(NamedTuple):
     epsilons: np.ndarray
     epsilon_power: float
     gamma: float
-    initial: float
+    largest_initial: float
     slots: np.ndarray  # of the snapshots
-    start: np.ndarray  # q's first values, flat
 
 
 class _Arrays(NamedTuple):
@@ -78,7 +89,9 @@ class _Arrays(NamedTuple):
     pair_visits: np.ndarray
     state_visits: np.ndarray
     tables: tuple[np.ndarray, ...]  # flat, and q is the first
-    cleared: tuple[np.ndarray, ...]
+    start: np.ndarray  # their first values: a row for each run, or one for all
+    counters: tuple[np.ndarray, ...]
+    first_counts: np.ndarray
 
 
 class _ControlResults(NamedTuple):
@@ -121,9 +134,9 @@ def _loop_for(n_actions: int) -> Any:
         flat_q, episodes = arrays.tables[0], len(plan.alphas)
         for run in range(len(rngs)):
             for table in arrays.tables:
-                _copy(plan.start, table)
-            for numbers in arrays.cleared:
-                numbers.fill(0.0)
+                _copy(arrays.start[run % len(arrays.start)], table)
+            for i, numbers in enumerate(arrays.counters):
+                numbers.fill(arrays.first_counts[i])
             if seeder is not None:
                 seeder(rngs[run])
             unchecked = 0
@@ -136,7 +149,7 @@ def _loop_for(n_actions: int) -> Any:
                 unchecked += world.steps[0]
                 if unchecked > 16 * len(flat_q) or done == episodes - 1:
                     unchecked = 0
-                    if not _bounded(flat_q, divergence_bound(world, plan.initial)):
+                    if not _bounded(flat_q, divergence_bound(world, plan.largest_initial)):
                         flat_q.fill(np.nan)
                         break
                 out.returns[run, done], out.lengths[run, done] = world.total[0], world.steps[0]
@@ -161,9 +174,10 @@ def run_control(
     episodes: int,
     runs: int = 1,
     seed: int = 0,
-    initial: float = 0.0,
+    initial: Initial = 0.0,
     max_steps: int | None = None,
     snapshots: ArrayLike = (),
+    progress: bool = True,
     **unknown: Any,
 ) -> Control:
     """Run ``play(world, agent, own)``, which plays and learns from one episode.
@@ -173,40 +187,54 @@ def run_control(
     if unknown:
         shared = ", ".join(ControlSettings.__annotations__)
         raise TypeError(f"this method has no setting {', '.join(unknown)}; all take {shared}")
-    alphas, epsilons = alpha_schedule(alpha), epsilon_schedule(epsilon)
-    gamma, initial = checks.fraction("gamma", gamma), checks.number("initial", initial)
-    task = Task(env, episodes, runs, seed, max_steps)
+    alphas = alpha_schedule(alpha)
+    epsilons = epsilon_schedule(epsilon)
+    gamma = checks.fraction("gamma", gamma)
+    task = Task(env, episodes, runs, seed, max_steps, progress)
     task.require_room(13, 8 * task.n_actions * (1 + np.size(snapshots)))
     if gamma == 1 and task.mdp and task.mdp.time_limit is None and max_steps is None:
         task.mdp.require_an_end(probabilities(task.mdp, None))
-    start, slots = exact.blank_q(task.problem, initial), snapshot_slots(snapshots, episodes)
+    start = first_values(initial, task, Control)
+    require_kept(initial, alphas)
+    shape = (task.n_states, task.n_actions)
+    flat_start = start.values.reshape(len(start.values), -1)
+    slots = snapshot_slots(snapshots, episodes)
     plan = _ControlPlan(
         alphas=alphas.by_episode(episodes),
         alpha_power=alphas.power,
         epsilons=epsilons.by_episode(episodes),
         epsilon_power=epsilons.power,
         gamma=gamma,
-        initial=initial,
+        largest_initial=start.largest,
         slots=slots,
-        start=start.ravel(),
     )
     run_all = _loop_for(task.n_actions)
 
-    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
-        curves, space = (len(rngs), episodes), Workspace(start)
+    def work(rngs: np.ndarray, these: slice, pulse: Pulse) -> tuple[np.ndarray, ...]:
+        first = for_runs(flat_start, these)
+        curves = (len(rngs), episodes)
         out = _ControlResults(
             returns=np.full(curves, np.nan),
             lengths=np.zeros(curves, np.int32),
             truncated=np.zeros(curves, bool),
-            q=np.empty((len(rngs), start.size)),
-            history=np.full((len(rngs), slots.max() + 1, start.size), np.nan),
+            q=np.empty((len(rngs), first.shape[1])),
+            history=np.full((len(rngs), slots.max() + 1, first.shape[1]), np.nan),
         )
-        out.history[:, : slots[0] + 1] = plan.start
-        with task.open(rngs, space.bar_illegal) as (world, seen):
+        out.history[:, : slots[0] + 1] = first[:, None]
+        space = Workspace(shape, alphas.prior)
+        with task.open(rngs, space.meet) as (world, seen):
             space.step_limit = world.step_limit
-            q, visits, own = space.table(), (space.zeros(), space.zeros(len(start))), prepare(space)
-            flat = (tuple(a.ravel() for a in kept) for kept in (space.tables, space.cleared))
-            arrays = _Arrays(q, *visits, *flat)
+            q = space.table()
+            own = prepare(space)
+            arrays = _Arrays(
+                q=q,
+                pair_visits=space.visits(),
+                state_visits=space.full(epsilons.prior, task.n_states),
+                tables=tuple(table.ravel() for table in space.tables),
+                start=first,
+                counters=tuple(numbers.ravel() for numbers in space.counters),
+                first_counts=np.array(space.first_counts),
+            )
             run_all(play, own, seeder, world, plan, arrays, rngs, pulse, out)
         return *out, seen
 
@@ -217,9 +245,12 @@ def run_control(
         returns=out.returns,
         lengths=out.lengths,
         truncated=out.truncated,
-        q=out.q.reshape(runs, *start.shape),
-        history=out.history.reshape(runs, slots.max() + 1, *start.shape),
+        q=out.q.reshape(runs, *shape),
+        history=out.history.reshape(runs, slots.max() + 1, *shape),
         diverged=np.isnan(out.returns[:, -1]),
         labels=task.problem.labels,
-        seen=seen,
+        seen=seen | start.seen,
+        env=env,
+        seed=task.seed,
+        max_steps=task.max_steps,
     )

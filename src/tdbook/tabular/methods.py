@@ -10,6 +10,7 @@ from tdbook._core.rules import compile_rule, seeder_for
 from tdbook.tabular.loop import run_control
 from tdbook.tabular.one_step import one_step_episode
 from tdbook.tabular.results import Control
+from tdbook.tabular.rules import require_rule_for
 from tdbook.tabular.tasks import Env
 
 
@@ -24,7 +25,7 @@ def control(env: Env, method: Callable[..., Any], **settings: Any) -> Control:
     """Learn to act with any control method of this module, or with your own rule.
 
     `env` is a `FiniteMDP`, a Gymnasium id or environment, or a function or class that makes one.
-    Its observations must be discrete, and an ``info["action_mask"]`` is honoured.
+    Its observations must be discrete, and its masks of legal actions are honoured.
 
     A rule, such as `q_learning`, is a plain function
     ``rule(q, reward, next_state, next_action, epsilon, gamma)`` that returns the target; the loop
@@ -32,9 +33,14 @@ def control(env: Env, method: Callable[..., Any], **settings: Any) -> Control:
     illegal actions hold -inf.
 
     The settings are `alpha` and `epsilon` (numbers or schedules), `gamma`, `episodes`, the method's
-    own such as `n`, and optionally `runs`, `seed`, `initial` (q's first value), `snapshots`
-    (episode counts at which to keep q) and `max_steps` (which cuts an episode short).
+    own such as `n`, and optionally `runs`, `seed`, `initial`, `snapshots` (episode counts at which
+    to keep q), `max_steps` (which cuts an episode short) and `progress`.
+
+    `initial` is q's first value, or an array, a `.table()` or earlier results to go on from. Those
+    are matched to `env` by their labels, and what they lack begins at 0. Run i goes on from run i,
+    or all from one.
     """
+    require_rule_for("tabular.control", method)
     if _is_whole_method(method):
         return method(env, **settings)
     example = (np.zeros((1, 1)), 0.0, 0, 0, 0.0, 0.0)

@@ -3,10 +3,12 @@
 An episode cut short by a step limit has no complete return, so its tail is the current estimate.
 """
 
+from functools import partial
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from tdbook._core import checks
 from tdbook._core.jit import compiled
 from tdbook.acting import chance, epsilon_greedy, largest
 from tdbook.envs.world import World, reset, step
@@ -15,6 +17,7 @@ from tdbook.tabular.episodes import Episode
 from tdbook.tabular.loop import ControlSettings, Workspace, run_control
 from tdbook.tabular.results import Control
 from tdbook.tabular.schedules import visit
+from tdbook.tabular.starts import is_table
 from tdbook.tabular.tasks import Env
 
 
@@ -25,8 +28,9 @@ class Trajectory(NamedTuple):
     ratio_sums: np.ndarray  # off-policy: for each pair, over all episodes
 
 
-def _record(space: Workspace) -> Trajectory:
-    return Trajectory(space.episode(), np.empty(space.step_limit), space.zeros(), space.zeros())
+def _trajectory(space: Workspace, prior: float = 0.0) -> Trajectory:
+    chances = np.empty(space.step_limit)
+    return Trajectory(space.episode(), chances, space.zeros(), space.full(prior))
 
 
 @compiled
@@ -62,7 +66,7 @@ def on_policy_episode(world: World, agent: Agent, record: Trajectory) -> None:
 
 def mc_control(env: Env, **settings: Unpack[ControlSettings]) -> Control:
     """On-policy first-visit Monte Carlo control. `alpha=per_visit()` averages the returns."""
-    return run_control(env, on_policy_episode, _record, **settings)
+    return run_control(env, on_policy_episode, _trajectory, **settings)
 
 
 @compiled
@@ -81,10 +85,21 @@ def off_policy_episode(world: World, agent: Agent, record: Trajectory) -> None:
             break
 
 
-def off_policy_mc_control(env: Env, **settings: Any) -> Control:
+def off_policy_mc_control(env: Env, *, prior: float = 0.0, **settings: Any) -> Control:
     """Learn the greedy policy's values from epsilon-greedy play, by weighted importance sampling.
 
-    The ratios set each step's size, so `alpha` may be left out, and has no effect.
+    The ratios set each step's size, so there is no `alpha`. `prior` is the weight of the `initial`
+    values, in returns.
     """
-    settings.setdefault("alpha", 1.0)
-    return run_control(env, off_policy_episode, _record, **settings)
+    if "alpha" in settings:
+        raise TypeError(
+            "off_policy_mc_control has no alpha, since its ratios set the steps: leave it out"
+        )
+    prior = checks.number("prior", prior, low=0)
+    if is_table(settings.get("initial", 0.0)) and not prior:
+        raise ValueError(
+            "each first return would wipe the table given as initial: say how many returns that "
+            "table is worth, as in prior=10"
+        )
+    prepare = partial(_trajectory, prior=prior)
+    return run_control(env, off_policy_episode, prepare, alpha=1.0, **settings)

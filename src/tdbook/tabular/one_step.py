@@ -8,9 +8,11 @@ from tdbook._core.jit import compiled
 from tdbook.acting import epsilon_greedy, largest, legal_mean
 from tdbook.envs.world import World, reset, step
 from tdbook.tabular.agent import Agent, act, learn
+from tdbook.tabular.rules import rule_for
 from tdbook.tabular.schedules import visit
 
 
+@rule_for("tabular.control")
 def sarsa(
     q: np.ndarray, reward: float, next_state: int, next_action: int, epsilon: float, gamma: float
 ) -> float:
@@ -18,6 +20,7 @@ def sarsa(
     return reward + gamma * q[next_state, next_action]
 
 
+@rule_for("tabular.control")
 def q_learning(
     q: np.ndarray, reward: float, next_state: int, next_action: int, epsilon: float, gamma: float
 ) -> float:
@@ -25,6 +28,7 @@ def q_learning(
     return reward + gamma * largest(q[next_state])
 
 
+@rule_for("tabular.control")
 def expected_sarsa(
     q: np.ndarray, reward: float, next_state: int, next_action: int, epsilon: float, gamma: float
 ) -> float:

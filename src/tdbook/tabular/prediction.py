@@ -16,16 +16,19 @@ from tdbook.envs.world import World
 from tdbook.tabular import batch
 from tdbook.tabular.episodes import Episode, FixedPolicy, play, room_for
 from tdbook.tabular.results import Prediction, divergence_bound, snapshot_slots
+from tdbook.tabular.rules import require_rule_for
 from tdbook.tabular.schedules import Rate, Schedule, alpha_schedule
+from tdbook.tabular.starts import Initial, first_values, for_runs, require_kept
 from tdbook.tabular.tasks import Env, Task
-from tdbook.tabular.truth import Truth, true_values
+from tdbook.tabular.truth import Truth, rms_error, true_values
 
 
 class _PredictionPlan(NamedTuple):
     policy: np.ndarray  # cumulative
     alphas: np.ndarray  # by episode
     alpha_power: float
-    initial: float
+    prior_visits: float
+    largest_initial: float
     slots: np.ndarray  # of the snapshots
     truth: Truth
 
@@ -35,14 +38,6 @@ class _PredictionResults(NamedTuple):
     v: np.ndarray
     history: np.ndarray
     diverged: np.ndarray
-
-
-@compiled
-def _rms_error(v: np.ndarray, truth: Truth) -> float:
-    total = 0.0
-    for s in truth.scored:
-        total += (v[s] - truth.values[s]) ** 2
-    return np.sqrt(total / len(truth.scored)) if len(truth.scored) else np.nan
 
 
 @compiled
@@ -60,16 +55,16 @@ def _learn(
 ) -> None:
     for run in range(len(rngs)):
         v = out.v[run]
-        visits.fill(0.0)
+        visits.fill(plan.prior_visits)
         if seeder is not None:
             seeder(rngs[run])
         for done, alpha in enumerate(plan.alphas):
             episode = play(world, plan.policy, room, rngs[run])
             rule(v, episode, Rate(alpha, plan.alpha_power, visits), *options)
             beat(pulse)
-            error = _rms_error(v, plan.truth)
+            error = rms_error(v, plan.truth)
             size = error if len(plan.truth.scored) else abs(v[episode.states[0]])
-            if not size < divergence_bound(world, plan.initial):
+            if not size < divergence_bound(world, plan.largest_initial):
                 v.fill(np.nan)
                 out.diverged[run] = True
                 break
@@ -78,7 +73,9 @@ def _learn(
                 for s in range(len(v) - 1):
                     out.history[run, plan.slots[done + 1], s] = v[s]
         for value in v:
-            out.diverged[run] |= not abs(value) < len(v) * divergence_bound(world, plan.initial)
+            out.diverged[run] |= not abs(value) < len(v) * divergence_bound(
+                world, plan.largest_initial
+            )
 
 
 def _extra_arguments(rule: Callable[..., None], given: dict[str, float]) -> tuple[float, ...]:
@@ -103,54 +100,72 @@ def predict(
     episodes: int,
     runs: int = 1,
     seed: int = 0,
-    initial: float = 0.0,
+    initial: Initial = 0.0,
     max_steps: int | None = None,
     snapshots: ArrayLike = (),
     truth: Any = None,
+    progress: bool = True,
     **options: float,
 ) -> Prediction:
     """Estimate a policy's state values with a method such as `td_zero`, in independent runs.
 
-    `env` is as for `control`. The policy is uniform unless given, in any form that `exact` takes.
-    `options` are the method's own: `n` or `lam`. The batch methods need no `alpha`. With one seed,
-    every method sees the same episodes. Errors are measured against the table's exact values, or
-    against `truth`, which is {state: value} or an array.
+    `env` and `initial` are as for `control`. The policy is uniform unless given, in any form that
+    `exact` takes. `options` are the method's own: `n` or `lam`. The batch methods have no `alpha`.
+    With one seed, every method sees the same episodes. Errors are measured against the table's
+    exact values, or against `truth`, which is {state: value} or an array.
 
     Your own method is a plain function ``rule(v, episode, alpha, gamma)`` that updates v;
     ``visit(alpha, state)`` is its step size.
     """
-    task = Task(env, episodes, runs, seed, max_steps)
-    gamma, initial = checks.fraction("gamma", gamma), checks.number("initial", initial)
+    require_rule_for("tabular.predict", method)
+    task = Task(env, episodes, runs, seed, max_steps, progress)
+    gamma = checks.fraction("gamma", gamma)
     arguments = (gamma, *_extra_arguments(method, options))
     task.require_room(8, 8 * (1 + np.size(snapshots)))
-    follower, slots = FixedPolicy(task, policy), snapshot_slots(snapshots, episodes)
+    follower = FixedPolicy(task, policy)
+    slots = snapshot_slots(snapshots, episodes)
+    start = first_values(initial, task, Prediction)
+    first = np.pad(start.values, [(0, 0), (0, 1)])  # the extra state is the terminal one
     known = true_values(task, follower, gamma, truth)
     if method in batch.METHODS:
-        return batch.learn(task, method, follower, known, gamma, initial, slots)
+        batch.require_no_steps(method, alpha, initial)
+        return batch.learn(task, method, follower, known, gamma, first[0], slots)
     schedule = alpha_schedule(alpha)
-    alphas = schedule.by_episode(episodes)
-    plan = _PredictionPlan(follower.cumulative, alphas, schedule.power, initial, slots, known)
-    start = np.append(initial * task.problem.live, 0.0)  # the extra state is the terminal one
-    example = (start, room_for(1), Rate(1.0, 0.0, start), *arguments)
-    rule, seeder = compile_rule(method, example, "(v, episode, alpha, gamma)"), seeder_for(method)
+    require_kept(initial, schedule)
+    plan = _PredictionPlan(
+        policy=follower.cumulative,
+        alphas=schedule.by_episode(episodes),
+        alpha_power=schedule.power,
+        prior_visits=schedule.prior,
+        largest_initial=start.largest,
+        slots=slots,
+        truth=known,
+    )
+    example = (first[0], room_for(1), Rate(1.0, 0.0, first[0]), *arguments)
+    rule = compile_rule(method, example, "(v, episode, alpha, gamma)")
+    seeder = seeder_for(method)
 
-    def work(rngs: np.ndarray, pulse: Pulse) -> tuple[np.ndarray, ...]:
+    def work(rngs: np.ndarray, these: slice, pulse: Pulse) -> tuple[np.ndarray, ...]:
         out = _PredictionResults(
             errors=np.full((len(rngs), episodes), np.nan),
-            v=np.tile(start, (len(rngs), 1)),
+            v=np.empty((len(rngs), task.n_states + 1)),
             history=np.full((len(rngs), slots.max() + 1, task.n_states), np.nan),
             diverged=np.zeros(len(rngs), bool),
         )
-        out.history[:, : slots[0] + 1] = start[:-1]
+        out.v[:] = for_runs(first, these)
+        out.history[:, : slots[0] + 1] = out.v[:, None, :-1]
         with task.open(rngs, follower.meet) as (world, seen):
-            room, visits = room_for(world.step_limit), np.zeros(len(start))
+            room, visits = room_for(world.step_limit), np.zeros(task.n_states + 1)
             _learn(rule, arguments, seeder, world, plan, room, visits, rngs, pulse, out)
         out.v[out.diverged] = np.nan
         return *out._replace(v=out.v[:, :-1]), seen
 
     with globals_kept():
         *arrays, seen = task.over_runs(work)
-    return Prediction(*arrays, labels=task.problem.labels, seen=seen)
+    errors, v, history, diverged = arrays
+    labels = task.problem.labels
+    seen = seen | start.seen
+    return Prediction(errors, v, history, diverged=diverged, labels=labels, seen=seen, env=env)
 
 
 def predict_batch(
@@ -159,5 +174,7 @@ def predict_batch(
     """`predict` with `batch_td` or `batch_mc`, keeping the estimates after every episode."""
     if method not in batch.METHODS:
         raise TypeError(f"rule must be tabular.batch_td or tabular.batch_mc, got {method!r}")
+    if "snapshots" in settings:
+        raise TypeError("predict_batch keeps every episode's estimates: for snapshots, use predict")
     every = np.arange(1, checks.count("episodes", episodes) + 1)
     return predict(env, method, policy, episodes=episodes, snapshots=every, **settings)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tdbook._core.jit import allocating, compiled
 from tdbook.tabular.episodes import Episode
+from tdbook.tabular.rules import rule_for
 from tdbook.tabular.schedules import Rate, visit
 
 
@@ -19,6 +20,7 @@ def returns(rewards: np.ndarray, last_value: float, gamma: float) -> np.ndarray:
     return g
 
 
+@rule_for("tabular.predict")
 @allocating
 def first_visit_mc(v: np.ndarray, episode: Episode, alpha: Rate, gamma: float) -> None:
     """Move each state toward the return from its first visit."""
@@ -31,6 +33,7 @@ def first_visit_mc(v: np.ndarray, episode: Episode, alpha: Rate, gamma: float) -
             v[s] += visit(alpha, s) * (g[t] - v[s])
 
 
+@rule_for("tabular.predict")
 @allocating
 def every_visit_mc(v: np.ndarray, episode: Episode, alpha: Rate, gamma: float) -> None:
     """Move each state toward the return from each of its visits, in order."""
@@ -40,6 +43,7 @@ def every_visit_mc(v: np.ndarray, episode: Episode, alpha: Rate, gamma: float) -
         v[s] += visit(alpha, s) * (g[t] - v[s])
 
 
+@rule_for("tabular.predict")
 @compiled
 def td_zero(v: np.ndarray, episode: Episode, alpha: Rate, gamma: float) -> None:
     """Move each state toward the reward plus the next state's estimate."""
@@ -49,6 +53,7 @@ def td_zero(v: np.ndarray, episode: Episode, alpha: Rate, gamma: float) -> None:
         v[s] += visit(alpha, s) * delta
 
 
+@rule_for("tabular.predict")
 @compiled
 def n_step_td(v: np.ndarray, episode: Episode, alpha: Rate, gamma: float, n: int) -> None:
     """Move each state toward n rewards plus the estimate n steps on."""

@@ -18,6 +18,7 @@ class Schedule:
     span: int = 1  # episodes from start to end, in a straight line
     decay: float | None = None  # or else the factor for each episode
     power: float = 0.0  # of the visit count that divides the value
+    prior: float = 0.0  # the count before the first visit
 
     def by_episode(self, episodes: int) -> np.ndarray:
         """The value in each episode, before any division by visits."""
@@ -27,9 +28,13 @@ class Schedule:
         return np.interp(passed, [0, self.span], [self.start, self.end])
 
 
-def per_visit(power: float = 1.0, scale: float = 1.0) -> Schedule:
-    """scale / n^power on the nth visit: to the entry for alpha, and to the state for epsilon."""
-    return Schedule(scale, scale, power=checks.positive("power", power, high=1))
+def per_visit(power: float = 1.0, scale: float = 1.0, prior: float = 0.0) -> Schedule:
+    """scale / n^power on the nth visit: to the entry for alpha, and to the state for epsilon.
+
+    The count begins at `prior`, which is how many visits the `initial` values are worth.
+    """
+    power = checks.positive("power", power, high=1)
+    return Schedule(scale, scale, power=power, prior=checks.number("prior", prior, low=0))
 
 
 def linear(start: float, end: float, episodes: int) -> Schedule:

@@ -1,22 +1,26 @@
 """Whatever the reader passes as `env`, in the form that tabular learners take."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from tdbook._core import checks
 from tdbook._core.streams import streams
-from tdbook._core.workers import Pulse, over_runs
+from tdbook._core.workers import Work, over_runs
+from tdbook.envs.featured import Featured
 from tdbook.envs.mdp import FiniteMDP
+from tdbook.envs.policies import only_legal
 from tdbook.envs.simulator import Simulator
 from tdbook.envs.world import Finite, Meet, World
 
 Env = Any  # a FiniteMDP, a Gymnasium id or environment, or a function or class that makes one
 
 
-def _finite(env: Env) -> Finite:
+def _finite(env: Env, task_rewards: bool) -> Finite:
+    if isinstance(env, Featured):
+        raise ValueError("a table has no use for features: pass the MDP itself, as env.mdp")
     if isinstance(env, FiniteMDP):
         return env
     if isinstance(env, Simulator):
@@ -26,20 +30,38 @@ def _finite(env: Env) -> Finite:
         )
     from tdbook.envs.gym.stepped import Stepped
 
-    return Stepped(env)
+    return Stepped(env, task_rewards)
 
 
 class Task:
-    """A problem, and the runs to make on it. `mdp` is None if it can only be stepped."""
+    """A problem, and the runs to make on it. `mdp` is None if it can only be stepped.
+
+    What only records steps asks for `task_rewards`, which no wrapper has normalized.
+    """
 
     def __init__(
-        self, env: Env, episodes: int, runs: int, seed: int, max_steps: int | None = None
+        self,
+        env: Env,
+        episodes: int,
+        runs: int,
+        seed: int,
+        max_steps: int | None = None,
+        progress: bool = True,
+        task_rewards: bool = False,
     ) -> None:
-        self.episodes, self.runs = checks.count("episodes", episodes), checks.count("runs", runs)
-        self.max_steps = None if max_steps is None else checks.count("max_steps", max_steps)
-        self.seed, self.problem = checks.count("seed", seed, least=0), _finite(env)
+        self.episodes = checks.count("episodes", episodes)
+        self.runs = checks.count("runs", runs)
+        self.seed = checks.count("seed", seed, least=0)
+        self.max_steps = checks.count_or_none("max_steps", max_steps)
+        self.progress = progress
+        self.env = env
+        self.problem = _finite(env, task_rewards)
         self.mdp = env if isinstance(env, FiniteMDP) else None
         self.n_states, self.n_actions = self.problem.legal.shape
+
+    def allowed(self, q: np.ndarray, newly_legal: float) -> np.ndarray:
+        """A copy of action values, under the legal actions as far as they are known."""
+        return only_legal(q, self.mdp.legal, newly_legal) if self.mdp else q.copy()
 
     def require_room(self, for_an_episode: float, for_a_state: float = 0) -> None:
         """Refuse if the results, at so many bytes a run, would not fit."""
@@ -58,6 +80,6 @@ class Task:
         with self.problem.open(rngs, self.max_steps, note) as world:
             yield world, seen
 
-    def over_runs(self, work: Callable[[np.ndarray, Pulse], Sequence[np.ndarray]]) -> list[Any]:
-        rngs = streams(self.seed, self.runs)
-        return over_runs(work, rngs, self.episodes, one_by_one=self.mdp is None)
+    def over_runs(self, work: Work, purpose: int = 0) -> list[Any]:
+        rngs = streams(self.seed, self.runs, purpose)
+        return over_runs(work, rngs, self.episodes, self.mdp is None, self.progress)

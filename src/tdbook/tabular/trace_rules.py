@@ -7,6 +7,7 @@ import numpy as np
 
 from tdbook._core.jit import allocating, compiled
 from tdbook.tabular.episodes import Episode
+from tdbook.tabular.rules import rule_for
 from tdbook.tabular.schedules import Rate, visit
 
 
@@ -30,6 +31,7 @@ def assign_credit(
         z[s] *= fade
 
 
+@rule_for("tabular.predict")
 @allocating
 def td_lambda(v: np.ndarray, episode: Episode, alpha: Rate, gamma: float, lam: float) -> None:
     """Online TD(lambda) with accumulating traces."""
@@ -41,6 +43,7 @@ def td_lambda(v: np.ndarray, episode: Episode, alpha: Rate, gamma: float, lam: f
         assign_credit(v, z, delta, gamma * lam, traced)
 
 
+@rule_for("tabular.predict")
 @allocating
 def replacing_td_lambda(
     v: np.ndarray, episode: Episode, alpha: Rate, gamma: float, lam: float
@@ -54,6 +57,7 @@ def replacing_td_lambda(
         assign_credit(v, z, delta, gamma * lam, traced)
 
 
+@rule_for("tabular.predict")
 @allocating
 def true_online_td(v: np.ndarray, episode: Episode, alpha: Rate, gamma: float, lam: float) -> None:
     """True online TD(lambda), which equals the online lambda-return algorithm."""
@@ -81,6 +85,7 @@ def lambda_returns(
     return g
 
 
+@rule_for("tabular.predict")
 @allocating
 def offline_lambda_return(
     v: np.ndarray, episode: Episode, alpha: Rate, gamma: float, lam: float
@@ -93,6 +98,7 @@ def offline_lambda_return(
         v[s] += visit(alpha, s) * (g[t] - held[s])
 
 
+@rule_for("tabular.predict")
 @allocating
 def offline_td_lambda(
     v: np.ndarray, episode: Episode, alpha: Rate, gamma: float, lam: float
@@ -106,6 +112,7 @@ def offline_td_lambda(
         assign_credit(v, z, delta, gamma * lam, traced)
 
 
+@rule_for("tabular.predict")
 @allocating
 def online_lambda_return(
     v: np.ndarray, episode: Episode, alpha: Rate, gamma: float, lam: float

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdbook import exact
+from tdbook._core.jit import compiled
 from tdbook.tabular.episodes import FixedPolicy
 from tdbook.tabular.tasks import Task
 
@@ -12,6 +13,14 @@ from tdbook.tabular.tasks import Task
 class Truth(NamedTuple):
     values: np.ndarray
     scored: np.ndarray  # the states whose values are known
+
+
+@compiled
+def rms_error(v: np.ndarray, truth: Truth) -> float:
+    total = 0.0
+    for s in truth.scored:
+        total += (v[s] - truth.values[s]) ** 2
+    return np.sqrt(total / len(truth.scored)) if len(truth.scored) else np.nan
 
 
 def true_values(task: Task, policy: FixedPolicy, gamma: float, given: Any = None) -> Truth:

@@ -1,4 +1,4 @@
-"""Tabular learning on a Gymnasium environment, from its steps alone.
+"""Learning on a Gymnasium environment, from its steps alone.
 
 The episode code stays compiled, and calls back into Python for each step.
 """
@@ -6,7 +6,7 @@ The episode code stays compiled, and calls back into Python for each step.
 import contextlib
 import itertools
 import math
-from collections.abc import Generator, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -14,9 +14,10 @@ import numpy as np
 
 from tdbook._core.jit import callback, compiled
 from tdbook.envs.gym import making
+from tdbook.envs.gym.wrappers import TaskRewardInInfo, layers, shows_mask
 from tdbook.envs.labels import Labels, hashable
 from tdbook.envs.policies import legal_actions
-from tdbook.envs.world import Advance, Meet, World, new_world
+from tdbook.envs.world import Advance, Meet, World, new_world, step_limit
 
 MAX_STATES = 1_000_000
 RESET = FAILED = -1  # in place of an action, and of a state
@@ -56,10 +57,13 @@ def observations_of(space: gym.Space) -> Sequence[Hashable]:
     if isinstance(space, spaces.Tuple):
         return _product([observations_of(part) for part in space.spaces], space)
     if isinstance(space, spaces.Dict):
-        return _product([observations_of(space[key]) for key in sorted(space.keys())], space)
+        parts = dict(space.spaces)
+        if shows_mask(space):  # which holds 0 or 1, even in a Box of floats
+            parts["action_mask"] = spaces.MultiBinary(space["action_mask"].shape or 1)
+        return _product([observations_of(parts[key]) for key in sorted(parts)], space)
     raise ValueError(
         f"a table needs discrete observations, but this environment has {space}: "
-        "round them in a wrapper, or use deep.train"
+        "round them in a wrapper, or use linear.tiled_sarsa or deep.train"
     )
 
 
@@ -68,13 +72,14 @@ class _Line(NamedTuple):
 
     ask: Any  # action -> next state
     reward: np.ndarray
+    task_reward: np.ndarray
     terminated: np.ndarray
     truncated: np.ndarray
     largest_reward: np.ndarray
 
 
 class _Failed(Exception):
-    """Stops compiled code. The real error waits in `_Visit.error`."""
+    """Stops compiled code. The real error waits in `_Server.error`."""
 
 
 @compiled
@@ -93,51 +98,110 @@ def _advance(line: _Line, state: int, action: int, rng: np.ndarray) -> Advance:
     if not math.isfinite(line.reward[0]):
         raise ValueError("the environment gave a NaN or infinite reward")
     line.largest_reward[0] = max(line.largest_reward[0], abs(line.reward[0]))
-    return line.reward[0], line.reward[0], next_state, line.terminated[0], line.truncated[0]
+    return line.reward[0], line.task_reward[0], next_state, line.terminated[0], line.truncated[0]
 
 
-class _Visit:
-    """One run's use of one environment."""
+Locate = Callable[[Any, Any], int]  # from an observation, and its mask or None, to a state
 
-    def __init__(self, env: gym.Env, labels: Labels, meet: Meet, seed: int, longest: float) -> None:
-        self.env, self.labels, self.meet, self.longest = env, labels, meet, longest
-        self.masks: dict[int, bytes | None] = {}  # of the states met so far
-        self.legal: dict[int, np.ndarray] = {}
+
+class _Server:
+    """Answers one run's calls for steps."""
+
+    def __init__(
+        self, env: gym.Env, locate: Locate, seed: int, longest: float, task_rewards: bool
+    ) -> None:
+        self.env = env
+        self.locate = locate
+        self.longest = longest
         self.error: BaseException | None = None
-        self.server = self._serve(seed)
-        flags = np.zeros(1, bool), np.zeros(1, bool)
-        self.line = _Line(callback(self.server.send), np.zeros(1), *flags, np.zeros(1))
-        next(self.server)
+        self.answers = self._serve(seed)
+        self.reward = np.zeros(1)
+        self.normalized = any(isinstance(layer, TaskRewardInInfo) for layer in layers(env))
+        task_reward = np.zeros(1) if self.normalized else self.reward
+        self.line = _Line(
+            ask=callback(self.answers.send),
+            reward=task_reward if task_rewards else self.reward,
+            task_reward=task_reward,
+            terminated=np.zeros(1, bool),
+            truncated=np.zeros(1, bool),
+            largest_reward=np.zeros(1),
+        )
+        next(self.answers)
 
     def _serve(self, seed: int | None) -> Generator[int, int, None]:
         """A generator, so that even Ctrl-C is raised inside the `try`, and never in a callback."""
-        env, numbers, actions = self.env, self.labels.state_numbers, self.labels.actions
-        line, masks, state, age = self.line, self.masks, 0, 0
-        reward, terminated, truncated = line.reward.data, line.terminated.data, line.truncated.data
+        env = self.env
+        locate = self.locate
+        first_action = making.actions_of(env).start
+        reward = self.reward.data  # Python writes to these sooner than to the arrays
+        terminated = self.line.terminated.data
+        truncated = self.line.truncated.data
+        state = age = 0
         try:
             while True:
                 action = yield state
                 if action == RESET:
-                    (observation, info), seed, age = env.reset(seed=seed), None, 0
+                    observation, info = env.reset(seed=seed)
+                    seed = None
+                    age = 0
                 else:
-                    outcome, age = env.step(actions[action]), age + 1
+                    outcome = env.step(first_action + action)
                     observation, reward[0], terminated[0], truncated[0], info = outcome  # type: ignore[call-overload]
+                    age += 1
+                    if self.normalized:
+                        self.line.task_reward[0] = info["task_reward"]
                     if terminated[0]:
                         continue  # a terminal state needs no number
                     if age >= self.longest and not truncated[0]:
                         raise making.endless_episode()
-                try:
-                    state = numbers[observation]
-                except (KeyError, TypeError):
-                    state = self._number(observation)
-                mask = info.get("action_mask")
-                if masks.get(state, b"") != (None if mask is None else np.asarray(mask).tobytes()):
-                    self._meet(state, mask)
+                state = locate(observation, info.get("action_mask"))
         except GeneratorExit:
             raise
         except BaseException as error:
             self.error = error
             yield FAILED
+
+
+@contextlib.contextmanager
+def world_of(
+    env: gym.Env, locate: Locate, rng: np.ndarray, max_steps: int | None, task_rewards: bool = False
+) -> Iterator[World]:
+    """A world for one run. With `task_rewards`, its steps give rewards from before normalizing."""
+    time_limit = making.time_limit_of(env)
+    if time_limit or max_steps:
+        limit = step_limit(time_limit, max_steps)
+        longest = math.inf
+    else:
+        limit = longest = making.LONGEST_EPISODE
+    server = _Server(env, locate, making.seed_from(rng), longest, task_rewards)
+    try:
+        yield new_world(server.line, _begin, _advance, limit, server.line.largest_reward)
+    except _Failed:
+        assert server.error
+        raise server.error from server.error.__cause__
+    finally:
+        server.answers.close()
+
+
+class _Numbering:
+    """Finds each observation's row in a table, and meets each state once."""
+
+    def __init__(self, env: gym.Env, labels: Labels, meet: Meet) -> None:
+        self.env = env
+        self.labels = labels
+        self.numbers = labels.state_numbers
+        self.meet = meet
+        self.masks: dict[int, bytes | None] = {}  # of the states met so far
+        self.legal: dict[int, np.ndarray] = {}
+
+    def locate(self, observation: Any, mask: Any) -> int:
+        try:
+            state = self.numbers[observation]
+        except (KeyError, TypeError):
+            state = self._number(observation)
+        if self.masks.get(state, b"") != (None if mask is None else np.asarray(mask).tobytes()):
+            self._meet(state, mask)
+        return state
 
     def _number(self, observation: Any) -> int:
         flat = observation.tolist() if isinstance(observation, np.ndarray) else None
@@ -167,17 +231,13 @@ class _Visit:
 class Stepped:
     """An environment with discrete observations, in the form that tabular learners take."""
 
-    def __init__(self, maker: Any) -> None:
+    def __init__(self, maker: Any, task_rewards: bool = False) -> None:
         self.maker = maker
-        with self._env() as env:
+        self.task_rewards = task_rewards
+        with making.opened(maker) as env:
             self.labels = Labels(observations_of(env.observation_space), making.actions_of(env))
         self.legal = np.broadcast_to(True, (len(self.labels.states), len(self.labels.actions)))
         self.live = np.ones(len(self.legal), bool)
-
-    def _env(self) -> contextlib.AbstractContextManager[gym.Env]:
-        if isinstance(self.maker, gym.Env):  # the reader's own, which is theirs to close
-            return contextlib.nullcontext(self.maker)
-        return contextlib.closing(making.new_env(self.maker))
 
     def describe(self, state: int) -> str:
         return f"state {self.labels.states[state]!r}"
@@ -186,15 +246,7 @@ class Stepped:
     def open(self, rngs: np.ndarray, max_steps: int | None, meet: Meet) -> Iterator[World]:
         """A world for one run, seeded from that run's stream."""
         (rng,) = rngs
-        with self._env() as env:
-            limit = max_steps or making.time_limit_of(env)
-            longest = math.inf if limit else making.LONGEST_EPISODE
-            visit = _Visit(env, self.labels, meet, making.seed_from(rng), longest)
-            line, limit = visit.line, limit or making.LONGEST_EPISODE
-            try:
-                yield new_world(line, _begin, _advance, limit, line.largest_reward)
-            except _Failed:
-                assert visit.error
-                raise visit.error from visit.error.__cause__
-            finally:
-                visit.server.close()
+        with making.opened(self.maker) as env:
+            locate = _Numbering(env, self.labels, meet).locate
+            with world_of(env, locate, rng, max_steps, self.task_rewards) as world:
+                yield world
