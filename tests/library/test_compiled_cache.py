@@ -64,7 +64,7 @@ def test_a_patch_in_one_process_never_reaches_the_next(warmed, library):
     for path in library.rglob("*.nbc"):
         path.unlink()
     patched = (
-        "own = acting.uniform; acting.uniform = envs.sampling.normal; learn(); "
+        "own = acting.uniform; acting.uniform = envs.world.normal; learn(); "
         "acting.uniform = own; result = learn(tabular.sarsa)"  # which still links to the patch
     )
     run(library, patched)

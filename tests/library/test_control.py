@@ -79,8 +79,13 @@ def test_multi_step_credit_on_a_straight_road():
     assert tabular.mc_control(road, **once).q.ravel().tolist() == [2, 4, 8]
 
 
+def learn(mdp, method, alpha, **settings):
+    steps = {} if method is tabular.off_policy_mc_control else {"alpha": alpha}
+    return tabular.control(mdp, method, **steps, **settings)
+
+
 METHODS = {
-    name: partial(tabular.control, method=method, **options)
+    name: partial(learn, method=method, **options)
     for name, method, options in [
         ("q_learning", tabular.q_learning, {}),
         ("sarsa", tabular.sarsa, {}),

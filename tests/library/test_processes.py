@@ -30,10 +30,12 @@ for mdp, gamma in [(envs.gridworld("S..\\n#CG", slip=0.2), 1), (envs.maximizatio
         (t.n_step_sarsa, {"n": 3}), (t.sarsa_lambda, {"lam": 0.5}), (t.mc_control, {}),
         (t.off_policy_mc_control, {}), (t.curious_q_learning, {}), (noisy, {}),
     ][: None if gamma == 1 else 1]:
-        runs = t.control(mdp, method, alpha=alpha, epsilon=0.3, max_steps=30, **shared, **options)
+        options |= {} if method is t.off_policy_mc_control else {"alpha": alpha}
+        runs = t.control(mdp, method, epsilon=0.3, max_steps=30, **shared, **options)
         found += [runs.q, runs.returns]
-    for method in [t.first_visit_mc, t.every_visit_mc, t.td_zero, t.batch_td, t.batch_mc]:
+    for method in [t.first_visit_mc, t.every_visit_mc, t.td_zero]:
         found += [t.predict(mdp, method, alpha=alpha, **shared).errors]
+    found += [t.predict(mdp, method, **shared).errors for method in (t.batch_td, t.batch_mc)]
     for method in [t.td_lambda, t.true_online_td, t.online_lambda_return, t.offline_lambda_return]:
         found += [t.predict(mdp, method, alpha=alpha, lam=0.5, **shared).v]
     found += [*t.off_policy_returns(mdp, None, **shared), *t.sample_episodes(mdp)[0]]

@@ -51,6 +51,8 @@ class Line(gym.Env):
 @pytest.mark.parametrize(("method", "options"), METHODS, ids=lambda m: getattr(m, "__name__", ""))
 def test_steps_teach_exactly_what_the_table_does(method, options):
     settings = SHORT | options | {"snapshots": [9]}
+    if method is tabular.off_policy_mc_control:
+        del settings["alpha"]
     from_table = tabular.control(MDP, method, **settings)
     from_steps = tabular.control(lambda: envs.to_gymnasium(MDP), method, **settings)
     for name in ("q", "returns", "lengths", "truncated", "history"):

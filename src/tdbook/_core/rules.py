@@ -47,7 +47,8 @@ class _Snapshot:
         self.copies: dict[object, Any] = {}
 
     def of(self, value: Any, names: set[str]) -> Any:
-        is_module, is_function = inspect.ismodule(value), inspect.isfunction(plain(value))
+        is_module = inspect.ismodule(value)
+        is_function = inspect.isfunction(plain(value))
         if package_of(value) in _KNOWN_TO_NUMBA and (is_module or callable(value)):
             self.key.append(repr(value))
             return value
@@ -77,7 +78,8 @@ class _Snapshot:
         source = plain(function)
         self.key.append(source.__code__)
         if source not in self.copies:
-            names, scope = names_in(source.__code__), dict(source.__globals__)
+            names = names_in(source.__code__)
+            scope = dict(source.__globals__)
             cells = tuple(CellType() for _ in source.__closure__ or ())
             defaults = tuple(self.of(value, names) for value in source.__defaults__ or ())
             copy = FunctionType(source.__code__, scope, source.__name__, defaults or None, cells)
@@ -125,7 +127,8 @@ def compile_rule(
     if not inspect.isfunction(plain(rule)):
         raise TypeError(f"rule must be a function {signature}, got {rule!r}")
     rule = bare(rule)
-    name, found = rule.__name__, inspect.signature(rule)
+    name = rule.__name__
+    found = inspect.signature(rule)
     try:
         found.bind(*example)
     except TypeError:
@@ -135,7 +138,8 @@ def compile_rule(
     if is_ours(rule):
         return rule if rule is not plain(rule) else _compiled_once(rule)
     left_out = [numba.types.Omitted(p.default) for p in found.parameters.values()][len(example) :]
-    jitted, types = _as_it_stands(rule), (*map(numba.typeof, example), *left_out)
+    jitted = _as_it_stands(rule)
+    types = (*map(numba.typeof, example), *left_out)
     try:
         jitted.compile(types)
     except Exception as error:  # numba raises many kinds, some outside its own hierarchy

@@ -18,7 +18,8 @@ from tdbook._core.optional import optional
 from tdbook._core.progress import progress
 from tdbook._core.settings import workers
 
-joblib, psutil = optional("joblib"), optional("psutil")
+joblib = optional("joblib")
+psutil = optional("psutil")
 
 
 def cell(dtype: type) -> np.ndarray:
@@ -63,7 +64,8 @@ def spread(
     work: Callable[[Any], Any], jobs: Sequence[Any], show: bool = True, in_order: bool = True
 ) -> Iterator[Any]:
     """`work(job)` for each job, from other processes."""
-    done, results = 0, "generator" if in_order else "generator_unordered"
+    done = 0
+    results = "generator" if in_order else "generator_unordered"
     with _pool(len(jobs), results) as pool, progress(len(jobs), "batch", lambda: done, show=show):
         for result in pool(joblib.delayed(work)(job) for job in jobs):
             done += 1
@@ -110,7 +112,8 @@ def over_runs(
     Work that calls Python at every step gains nothing from threads, so it asks for `one_by_one`.
     """
     joined: list[np.ndarray] = []
-    done, parts = 0, _parts(work, rngs, episodes, one_by_one, show)
+    done = 0
+    parts = _parts(work, rngs, episodes, one_by_one, show)
     with as_if_compiled(), contextlib.closing(parts):
         for part in parts:
             # Filled as the parts come, so that the results are held once and not twice.

@@ -14,7 +14,8 @@ WATCHED_CALLS = 20_000  # watching doubles the time, and a check soon repeats it
 
 def _borrowed(frame: FrameType) -> str | None:
     """The function that this frame runs, if it is a learner that the student's code called."""
-    home, code = frame.f_globals.get("__name__") or "", frame.f_code
+    home = frame.f_globals.get("__name__") or ""
+    code = frame.f_code
     caller = frame.f_back.f_globals.get("__name__") or "" if frame.f_back else "tdbook"
     if caller.startswith(("tdbook", "importlib")) or code.co_name == "<module>":
         return None
@@ -29,7 +30,9 @@ def _borrowed(frame: FrameType) -> str | None:
 @contextlib.contextmanager
 def own_work() -> Iterator[None]:
     """Importing the library is fine, and so are its environments and plots."""
-    found, calls, before = [], 0, sys.getprofile()
+    found = []
+    calls = 0
+    before = sys.getprofile()
 
     def watch(frame: FrameType, event: str, _: Any) -> None:
         nonlocal calls

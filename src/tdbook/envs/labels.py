@@ -26,7 +26,8 @@ class Labels:
     """State i of an array is `states[i]`, and action j is `actions[j]`."""
 
     def __init__(self, states: Sequence[Hashable], actions: Sequence[Hashable]) -> None:
-        self.states, self.actions = states, actions
+        self.states = states
+        self.actions = actions
 
     @cached_property
     def state_numbers(self) -> dict[Hashable, int]:
@@ -66,7 +67,8 @@ class Labels:
         """The `shown` rows of an array of (states,) or (states, actions), by their labels."""
         import pandas as pd
 
-        array, rows = np.asarray(values), np.flatnonzero(shown).tolist()
+        array = np.asarray(values)
+        rows = np.flatnonzero(shown).tolist()
         if array.shape not in ((len(self.states),), (len(self.states), len(self.actions))):
             raise ValueError(
                 f"values must have a row for each of {len(self.states)} states, and perhaps a "
@@ -86,9 +88,10 @@ def _places(
     """Each label's number, or -1 for one that is absent and not needed."""
     places = np.array([numbers.get(label, -1) for label in labels], int)
     if (lost := (places < 0) & needed).any():
+        label = labels[int(lost.argmax())]
         raise ValueError(
-            f"the table has the {kind} {labels[int(lost.argmax())]!r}, and this environment does not, "
-            f"so they do not match. To learn from the rest, drop such {kind}s from .table()"
+            f"the table has the {kind} {label!r}, and this environment does not. To learn on from "
+            f"the rest, drop such {kind}s from .table(), and pass that as initial"
         )
     return places
 

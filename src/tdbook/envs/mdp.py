@@ -66,8 +66,11 @@ class FiniteMDP:
         self.actions = tuple(actions) if actions else range(self.n_actions)
         self.labels = Labels(self.states, self.actions)
         self.pair = rows.state.astype(np.int64) * self.n_actions + rows.action
-        self.probability, self.next_state = rows.probability, rows.next_state
-        self.reward, self.noise, self.terminated = rows.reward, rows.noise, rows.terminated
+        self.probability = rows.probability
+        self.next_state = rows.next_state
+        self.reward = rows.reward
+        self.noise = rows.noise
+        self.terminated = rows.terminated
         self.time_limit = None if time_limit is None else checks.count("time_limit", time_limit)
         self.legal = self._per_pair(self.probability) > 0
         self.live = self.legal.any(axis=1)
@@ -151,7 +154,8 @@ class FiniteMDP:
     @cached_property
     def sampler(self) -> Table:
         first = np.searchsorted(self.pair, np.arange(self.legal.size + 1))
-        total, starts = np.cumsum(self.probability), np.flatnonzero(self.start)
+        total = np.cumsum(self.probability)
+        starts = np.flatnonzero(self.start)
         table = Table(
             n_actions=self.n_actions,
             first=first,

@@ -8,8 +8,14 @@ from tdbook._core.jit import compiled
 from tdbook._core.streams import integer, uniform
 from tdbook.envs.simulator import Simulator
 
-GRAVITY, CART_MASS, POLE_MASS, HALF_LENGTH, FORCE, TICK = 9.8, 1.0, 0.1, 0.5, 10.0, 0.02
-MAX_POSITION, MAX_ANGLE = 2.4, math.radians(12)
+GRAVITY = 9.8
+CART_MASS = 1.0
+POLE_MASS = 0.1
+HALF_LENGTH = 0.5
+FORCE = 10.0
+TICK = 0.02
+MAX_POSITION = 2.4
+MAX_ANGLE = math.radians(12)
 BOARD = 6
 
 
@@ -21,9 +27,14 @@ def _stand_pole(state: np.ndarray, rng: np.ndarray) -> None:
 
 @compiled
 def push_cart(state: np.ndarray, action: int) -> tuple[float, bool]:
-    position, velocity, angle, spin = state[0], state[1], state[2], state[3]
+    position = state[0]
+    velocity = state[1]
+    angle = state[2]
+    spin = state[3]
     # Powers are written 2.0, since numba compiles a routine of its own for a whole-number one.
-    sin, cos, mass = math.sin(angle), math.cos(angle), CART_MASS + POLE_MASS
+    sin = math.sin(angle)
+    cos = math.cos(angle)
+    mass = CART_MASS + POLE_MASS
     push = ((FORCE if action == 1 else -FORCE) + POLE_MASS * HALF_LENGTH * spin**2.0 * sin) / mass
     turning = (GRAVITY * sin - cos * push) / (HALF_LENGTH * (4 / 3 - POLE_MASS * cos**2.0 / mass))
     state[0] = position + TICK * velocity
@@ -45,7 +56,8 @@ def cartpole(time_limit: int = 200, noise: float = 0.0) -> Simulator:
 
 @compiled
 def _park_car(state: np.ndarray, rng: np.ndarray) -> None:
-    state[0], state[1] = -0.6 + 0.2 * uniform(rng), 0.0
+    state[0] = -0.6 + 0.2 * uniform(rng)
+    state[1] = 0.0
 
 
 @compiled
@@ -53,7 +65,8 @@ def drive_car(state: np.ndarray, action: int) -> tuple[float, bool]:
     velocity = state[1] + 0.001 * (action - 1) - 0.0025 * math.cos(3 * state[0])
     velocity = min(max(velocity, -0.07), 0.07)
     position = min(max(state[0] + velocity, -1.2), 0.6)
-    state[0], state[1] = position, max(velocity, 0.0) if position == -1.2 else velocity
+    state[0] = position
+    state[1] = max(velocity, 0.0) if position == -1.2 else velocity
     return -1.0, position >= 0.5 and velocity >= 0
 
 
@@ -65,18 +78,26 @@ def mountain_car(time_limit: int = 5000) -> Simulator:
 
 @compiled
 def _drop_ball(state: np.ndarray, rng: np.ndarray) -> None:
-    state[0], state[1] = 0, integer(rng, BOARD)
-    state[2], state[3] = integer(rng, 3) - 1, BOARD // 2
+    state[0] = 0
+    state[1] = integer(rng, BOARD)
+    state[2] = integer(rng, 3) - 1
+    state[3] = BOARD // 2
 
 
 @compiled
 def _move_paddle(state: np.ndarray, action: int) -> tuple[float, bool]:
-    row, column, drift, paddle = state[0] + 1, state[1], state[2], state[3]
+    row = state[0] + 1
+    column = state[1]
+    drift = state[2]
+    paddle = state[3]
     if not 0 <= column + drift < BOARD:
         drift = -drift
     column += drift
     paddle = min(max(paddle + action - 1, 0), BOARD - 1)
-    state[0], state[1], state[2], state[3] = row, column, drift, paddle
+    state[0] = row
+    state[1] = column
+    state[2] = drift
+    state[3] = paddle
     landed = row == BOARD - 1
     return (1.0 if column == paddle else -1.0) if landed else 0.0, landed
 

@@ -101,7 +101,8 @@ def require_legal(
 
 def probabilities(task: Finite, policy: Policy, name: str = "policy") -> np.ndarray:
     """Any form of policy as checked probabilities, (states, actions)."""
-    (n_states, n_actions), live = task.legal.shape, np.flatnonzero(task.live)
+    n_states, n_actions = task.legal.shape
+    live = np.flatnonzero(task.live)
     if policy is None:
         return task.legal / np.maximum(task.legal.sum(axis=1, keepdims=True), 1)
     if by_label(policy):

@@ -32,7 +32,8 @@ def draw_start(table: Table, copy: int, rng: np.ndarray) -> int:
 @compiled
 def draw_step(table: Table, state: int, action: int, rng: np.ndarray) -> Advance:
     pair = np.uintp(state * table.n_actions + action)
-    first, last = table.first[pair], table.first[pair + np.uintp(1)] - 1
+    first = table.first[pair]
+    last = table.first[pair + np.uintp(1)] - 1
     k = np.uintp(pick(rng, table.cumulative, first, last))
     reward = noisy(table.reward[k], table.noise[k], rng)
     return reward, reward, np.int64(table.next_state[k]).item(), table.terminated[k], False

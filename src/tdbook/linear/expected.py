@@ -43,11 +43,13 @@ class Chain:
 def baird(on_policy: bool = False, tabular: bool = False, gamma: float = 0.99) -> Chain:
     """Baird's star. With `tabular`, each state has its own weight and starts at the same value."""
     features = np.zeros((7, 8))
-    features[range(6), range(6)], features[:6, 7] = 2, 1
+    features[range(6), range(6)] = 2
+    features[:6, 7] = 1
     features[6, 6:] = 1, 2
     initial = np.array([1.0, 1, 1, 1, 1, 1, 10, 1])
     if tabular:
-        features, initial = np.eye(7), features @ initial
+        initial = features @ initial
+        features = np.eye(7)
     to_last = np.tile(np.eye(7)[6], (7, 1))
     weighting = to_last[0] if on_policy else np.full(7, 1 / 7)
     return Chain(
@@ -64,7 +66,8 @@ def stationary(transitions: np.ndarray) -> np.ndarray:
 def random_chain(rng: np.random.Generator, states: int, weights: int, gamma: float) -> Chain:
     """A random on-policy problem with sparse-ish transitions and random features."""
     transitions = 0.99 * rng.dirichlet(np.full(states, 0.1), states) + 0.01 / states
-    features, rewards = rng.normal(size=(states, weights)), rng.normal(size=states)
+    features = rng.normal(size=(states, weights))
+    rewards = rng.normal(size=states)
     return Chain(features, transitions, rewards, stationary(transitions), gamma, np.zeros(weights))
 
 
@@ -80,7 +83,10 @@ def semi_gradient_td(chain: Chain, alpha: float) -> Iterator[np.ndarray]:
 @rule_for("linear.sweep", first=Chain)
 def gradient_mc(chain: Chain, alpha: float) -> Iterator[np.ndarray]:
     """Gradient Monte Carlo: no bootstrapping, since the expected return is the true value."""
-    x, d, w, truth = chain.features, chain.weighting, chain.initial, chain.true_values
+    x = chain.features
+    d = chain.weighting
+    w = chain.initial
+    truth = chain.true_values
     while True:
         yield w
         w = w + alpha * x.T @ (d * (truth - x @ w))
@@ -89,11 +95,15 @@ def gradient_mc(chain: Chain, alpha: float) -> Iterator[np.ndarray]:
 @rule_for("linear.sweep", first=Chain)
 def tdc(chain: Chain, alpha: float, beta: float) -> Iterator[np.ndarray]:
     """TD with gradient correction. A second vector u, with step size beta, predicts TD errors."""
-    x, d, w = chain.features, chain.weighting, chain.initial
-    next_x, u = chain.transitions @ x, np.zeros_like(w)
+    x = chain.features
+    d = chain.weighting
+    w = chain.initial
+    next_x = chain.transitions @ x
+    u = np.zeros_like(w)
     while True:
         yield w
-        delta, predicted = chain.td_errors(w), x @ u
+        delta = chain.td_errors(w)
+        predicted = x @ u
         w = w + alpha * (x.T @ (d * delta) - chain.gamma * next_x.T @ (d * predicted))
         u = u + beta * x.T @ (d * (delta - predicted))
 
@@ -101,7 +111,9 @@ def tdc(chain: Chain, alpha: float, beta: float) -> Iterator[np.ndarray]:
 @rule_for("linear.sweep", first=Chain)
 def emphatic_td(chain: Chain, alpha: float) -> Iterator[np.ndarray]:
     """Emphatic TD(0), with equal interest in every state."""
-    x, d, w = chain.features, chain.weighting, chain.initial
+    x = chain.features
+    d = chain.weighting
+    w = chain.initial
     emphasis = np.zeros_like(d)
     while True:
         yield w
@@ -129,6 +141,8 @@ def sweep(
 
 def fixed_point(chain: Chain, lam: float) -> np.ndarray:
     """The weights at which linear TD(lambda) has no expected update."""
-    x, p, identity = chain.features, chain.gamma * chain.transitions, np.eye(len(chain.rewards))
+    x = chain.features
+    p = chain.gamma * chain.transitions
+    identity = np.eye(len(chain.rewards))
     traces = (x.T * chain.weighting) @ np.linalg.inv(identity - checks.fraction("lam", lam) * p)
     return np.linalg.solve(traces @ (identity - p) @ x, traces @ chain.rewards)

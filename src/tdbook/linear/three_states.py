@@ -15,10 +15,12 @@ def spiral(*, alpha: float, sweeps: int, gamma: float = 0.9, growth: float = 0.0
     """
     from scipy.linalg import expm  # here, so that the rest of `linear` runs in a browser
 
-    alpha, gamma = checks.positive("alpha", alpha, high=1), checks.fraction("gamma", gamma)
+    alpha = checks.positive("alpha", alpha, high=1)
+    gamma = checks.fraction("gamma", gamma)
     # The estimates sum to 0. Removing the mean keeps rounding errors from growing along (1, 1, 1).
     slope = TURN - TURN.mean() + checks.number("growth", growth) * np.eye(3)
-    w, history = 0.0, list[np.ndarray]()
+    w = 0.0
+    history = list[np.ndarray]()
     for _ in range(checks.count("sweeps", sweeps) + 1):
         values = expm(slope * w) @ np.array([1.0, -1.0, 0.0])
         if not np.abs(values).max() < 1e100:

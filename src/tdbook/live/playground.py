@@ -10,7 +10,8 @@ from tdbook import envs, exact, tabular
 from tdbook.envs.grid import Gridworld
 from tdbook.tabular import planning
 
-LOOKS, STEP_LIMIT = 40, 500
+LOOKS = 40
+STEP_LIMIT = 500
 
 
 def picture(q: np.ndarray) -> dict[str, Any]:

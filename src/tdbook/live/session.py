@@ -16,7 +16,9 @@ from tdbook.classroom.practice import built_in, described
 from tdbook.live import playground
 
 FILE = "<your code>"
-MOST_OUTPUT, MOST_CURVES, MOST_POINTS = 20_000, 4, 20_000
+MOST_OUTPUT = 20_000
+MOST_CURVES = 4
+MOST_POINTS = 20_000
 
 Names = dict[str, Any]
 
@@ -25,7 +27,8 @@ class _Output(io.TextIOBase):
     """Passes text on as it is printed, so that a run which is stopped has still shown it."""
 
     def __init__(self, show: Callable[[str], Any]) -> None:
-        self.show, self.room = show, MOST_OUTPUT
+        self.show = show
+        self.room = MOST_OUTPUT
 
     def write(self, text: str) -> int:
         if self.room > 0:
@@ -86,7 +89,8 @@ def _line_of(error: BaseException) -> int | None:
 
 def run(request: str, show: Callable[[str], Any] = print) -> str:
     """From JSON of the `code`, its `kind` and that kind's `given`, JSON with a `status`."""
-    asked, output = json.loads(request), _Output(show)
+    asked = json.loads(request)
+    output = _Output(show)
     names: Names = {"__name__": "__main__"}
     linecache.cache[FILE] = (0, None, asked["code"].splitlines(keepends=True), FILE)
     try:

@@ -48,7 +48,8 @@ def grid(
     """Draw state values, or action values with their greedy arrows, on a gridworld's map."""
     if not isinstance(mdp, Gridworld):
         raise TypeError(f"mdp must come from envs.gridworld or envs.cliff, got {mdp!r}")
-    table, shape = np.asarray(values, dtype=float), mdp.cells.shape
+    table = np.asarray(values, dtype=float)
+    shape = mdp.cells.shape
     if table.shape not in ((mdp.n_states,), mdp.legal.shape):
         raise ValueError(
             f"values must have shape ({mdp.n_states},) or {mdp.legal.shape}, "
@@ -64,7 +65,8 @@ def grid(
         colour_bar.solids.set_rasterized(False)  # type: ignore[union-attr]
     if table.ndim == 2 and max(shape) <= MOST_ANNOTATED:
         states, actions = np.nonzero(exact.greedy(table) * shown[:, None])
-        (row, column), (down, right) = np.unravel_index(states, shape), 0.36 * MOVES[actions].T
+        row, column = np.unravel_index(states, shape)
+        down, right = 0.36 * MOVES[actions].T
         arrows: Any = dict(angles="xy", scale_units="xy", scale=1, units="xy", width=0.04)
         ax.quiver(column, row, right, down, color=INK, headlength=4, headaxislength=4, **arrows)
     remember(ax, "value", np.flatnonzero(shown), v[shown])

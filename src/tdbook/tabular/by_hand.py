@@ -43,11 +43,13 @@ def update(
 
 def track(targets: np.ndarray, alpha: float | Schedule) -> np.ndarray:
     """The estimate, from 0, after each of a row of targets. Rows are independent."""
-    schedule, count = alpha_schedule(alpha), targets.shape[-1]
+    schedule = alpha_schedule(alpha)
+    count = targets.shape[-1]
     alphas = (
         schedule.by_episode(count) / (schedule.prior + np.arange(1, count + 1)) ** schedule.power
     )
-    estimate, history = np.zeros(targets.shape[:-1]), np.empty(targets.shape)
+    estimate = np.zeros(targets.shape[:-1])
+    history = np.empty(targets.shape)
     for n, step in enumerate(alphas):
         estimate += step * (targets[..., n] - estimate)
         history[..., n] = estimate

@@ -52,9 +52,12 @@ def novelty(curiosity: CountBonuses, state: int, action: int) -> float:
 def learn_backwards(agent: Agent, curiosity: CountBonuses, steps: int, terminated: bool) -> None:
     """Q-learning on the rewards and, in a second table, on the bonuses, from the last step back."""
     states, actions, rewards = curiosity.episode
-    q, later = agent.q, curiosity.later_bonuses
+    q = agent.q
+    later = curiosity.later_bonuses
     for t in range(steps - 1, -1, -1):
-        s, a, following = states[t], actions[t], states[t + 1]
+        s = states[t]
+        a = actions[t]
+        following = states[t + 1]
         gamma = 0.0 if terminated and t == steps - 1 else agent.gamma
         learn(agent, s, a, rewards[t] + gamma * largest(q[following]))
         most_novel = 0.0
@@ -70,9 +73,12 @@ def play_curiously(
     world: World, agent: Agent, curiosity: CountBonuses, beta: float
 ) -> tuple[int, bool]:
     """Record an episode. Gives its length, and whether it terminated."""
-    (states, actions, rewards), values = curiosity.episode, curiosity.values
+    states, actions, rewards = curiosity.episode
+    values = curiosity.values
     states[0] = reset(world, agent.rng)
-    t, terminated, truncated = 0, False, False
+    t = 0
+    terminated = False
+    truncated = False
     while not (terminated or truncated):
         s = states[t]
         for a in range(len(values)):
@@ -92,7 +98,8 @@ def next_arm(bandit: WindowedUCB) -> int:
 @compiled
 def note_score(bandit: WindowedUCB, arm: int, score: float) -> None:
     oldest = int(bandit.played[0]) % len(bandit.arms)
-    bandit.arms[oldest], bandit.scores[oldest] = arm, score
+    bandit.arms[oldest] = arm
+    bandit.scores[oldest] = score
     bandit.played[0] += 1
 
 
@@ -129,7 +136,8 @@ def curious_q_learning(
     margin = checks.number("optimism", OPTIMISM if optimism is None else optimism, low=0)
 
     def prepare(space: Workspace) -> CountBonuses:
-        zeros, n_actions = space.zeros, space.shape[1]
+        zeros = space.zeros
+        n_actions = space.shape[1]
         bandit = WindowedUCB(weights, margin, zeros(1), zeros(recent), zeros(recent))
         return CountBonuses(zeros(), zeros(), bandit, space.episode(), zeros(n_actions))
 

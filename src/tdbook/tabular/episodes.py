@@ -37,7 +37,9 @@ class FixedPolicy:
     """A policy as arrays. With no table, a state's row is filled in when the state is met."""
 
     def __init__(self, task: Task, policy: Policy, name: str = "policy") -> None:
-        self.problem, self.policy, self.name = task.problem, policy, name
+        self.problem = task.problem
+        self.policy = policy
+        self.name = name
         postponed = task.mdp is None and by_label(policy)
         self.chances = probabilities(task.problem, None if postponed else policy, name)
         self.cumulative = running_totals(self.chances)
@@ -55,12 +57,15 @@ class FixedPolicy:
 def _record(world: World, cumulative_policy: np.ndarray, room: Episode, rng: np.ndarray) -> int:
     terminal_state, n_actions = cumulative_policy.shape
     state = reset(world, rng)
-    room.states[0], t, over = state, 0, False
+    room.states[0] = state
+    t = 0
+    over = False
     while not over:
         action = pick(rng, cumulative_policy[state], 0, n_actions - 1)
         room.rewards[t], state, terminated, truncated = step(world, state, action, rng)
         room.actions[t] = action
-        t, over = t + 1, terminated or truncated
+        t = t + 1
+        over = terminated or truncated
         room.states[t] = terminal_state if terminated else state
     return t
 
@@ -73,7 +78,8 @@ def play(world: World, cumulative_policy: np.ndarray, room: Episode, rng: np.nda
 
 
 def follow(task: Task, policy: FixedPolicy) -> list[Episode]:
-    rngs, played = streams(task.seed, 1), []
+    rngs = streams(task.seed, 1)
+    played = []
     with task.open(rngs, policy.meet) as (world, _), as_if_compiled():
         room = room_for(world.step_limit)
         for _ in range(task.episodes):

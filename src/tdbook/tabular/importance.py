@@ -61,19 +61,16 @@ def off_policy_returns(
     Pass them to `ordinary_importance` or `weighted_importance`. With a step limit, those estimate
     the return up to the limit.
     """
-    task, gamma = (
-        Task(env, episodes, runs, seed, max_steps, progress, task_rewards=True),
-        checks.fraction("gamma", gamma),
-    )
+    task = Task(env, episodes, runs, seed, max_steps, progress, task_rewards=True)
+    gamma = checks.fraction("gamma", gamma)
     task.require_room(16)
-    wanted, followed = (
-        FixedPolicy(task, target, "target"),
-        FixedPolicy(task, behaviour, "behaviour"),
-    )
+    wanted = FixedPolicy(task, target, "target")
+    followed = FixedPolicy(task, behaviour, "behaviour")
     odds = np.zeros_like(wanted.chances)
 
     def weigh(states: np.ndarray) -> None:
-        pi, b = wanted.chances[states], followed.chances[states]
+        pi = wanted.chances[states]
+        b = followed.chances[states]
         if (uncovered := (pi > 0) & (b == 0)).any():
             row, action = np.argwhere(uncovered)[0]
             raise ValueError(
@@ -88,7 +85,8 @@ def off_policy_returns(
         weigh(np.array([state]))
 
     def work(rngs: np.ndarray, _runs: slice, pulse: Pulse) -> tuple[np.ndarray, np.ndarray]:
-        ratios, returns = np.ones((len(rngs), episodes)), np.zeros((len(rngs), episodes))
+        ratios = np.ones((len(rngs), episodes))
+        returns = np.zeros((len(rngs), episodes))
         with task.open(rngs, meet) as (world, _):
             room = room_for(world.step_limit)
             _sample(world, followed.cumulative, room, odds, gamma, rngs, pulse, ratios, returns)

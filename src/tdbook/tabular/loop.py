@@ -131,7 +131,8 @@ def _loop_for(n_actions: int) -> Any:
         out: _ControlResults,
     ) -> None:
         assert arrays.q.shape[1] == n_actions  # a known length makes loops over actions quicker
-        flat_q, episodes = arrays.tables[0], len(plan.alphas)
+        flat_q = arrays.tables[0]
+        episodes = len(plan.alphas)
         for run in range(len(rngs)):
             for table in arrays.tables:
                 _copy(arrays.start[run % len(arrays.start)], table)
@@ -152,7 +153,8 @@ def _loop_for(n_actions: int) -> Any:
                     if not _bounded(flat_q, divergence_bound(world, plan.largest_initial)):
                         flat_q.fill(np.nan)
                         break
-                out.returns[run, done], out.lengths[run, done] = world.total[0], world.steps[0]
+                out.returns[run, done] = world.total[0]
+                out.lengths[run, done] = world.steps[0]
                 out.truncated[run, done] = not world.terminated[0]
                 if plan.slots[done + 1] >= 0:
                     _copy(flat_q, out.history[run, plan.slots[done + 1]])

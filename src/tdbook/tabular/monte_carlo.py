@@ -38,9 +38,12 @@ def play(world: World, agent: Agent, record: Trajectory) -> tuple[int, bool]:
     """Record an episode. Gives its length, and whether it terminated."""
     states, actions, rewards = record.episode
     states[0] = reset(world, agent.rng)
-    t, terminated, truncated = 0, False, False
+    t = 0
+    terminated = False
+    truncated = False
     while not (terminated or truncated):
-        values, epsilon = agent.q[states[t]], visit(agent.epsilon, states[t])
+        values = agent.q[states[t]]
+        epsilon = visit(agent.epsilon, states[t])
         actions[t] = epsilon_greedy(values, epsilon, agent.rng)
         record.chances[t] = chance(values, actions[t], epsilon)
         outcome = step(world, states[t], actions[t], agent.rng)

@@ -67,7 +67,8 @@ class Traces(NamedTuple):
 def raise_trace(traces: Traces, state: int, action: int, alpha: float) -> None:
     if not traces.listed[state, action]:
         place = int(traces.used[0])
-        traces.states[place], traces.actions[place] = state, action
+        traces.states[place] = state
+        traces.actions[place] = action
         traces.listed[state, action] = True
         traces.used[0] += 1
     kept = 0.0 if traces.replacing else traces.z[state, action]
@@ -77,7 +78,8 @@ def raise_trace(traces: Traces, state: int, action: int, alpha: float) -> None:
 @compiled
 def assign_credit(q: np.ndarray, traces: Traces, delta: float, fade: float) -> None:
     for i in range(int(traces.used[0])):
-        s, a = traces.states[i], traces.actions[i]
+        s = traces.states[i]
+        a = traces.actions[i]
         add(q, s, a, delta * traces.z[s, a])
         traces.z[s, a] *= fade
 
@@ -85,7 +87,8 @@ def assign_credit(q: np.ndarray, traces: Traces, delta: float, fade: float) -> N
 @compiled
 def clear(traces: Traces) -> None:
     for i in range(int(traces.used[0])):
-        s, a = traces.states[i], traces.actions[i]
+        s = traces.states[i]
+        a = traces.actions[i]
         traces.z[s, a] = traces.listed[s, a] = 0
     traces.used[0] = 0
 
@@ -113,7 +116,8 @@ def sarsa_lambda(
     lam = checks.fraction("lam", lam)
 
     def prepare(space: Workspace) -> Traces:
-        (states, actions, _), zeros = space.episode(), space.zeros
+        states, actions, _ = space.episode()
+        zeros = space.zeros
         return Traces(lam, trace == "replacing", zeros(), states, actions, zeros(), zeros(1))
 
     return run_control(env, sarsa_lambda_episode, prepare, **settings)

@@ -155,7 +155,8 @@ def predict(
         out.v[:] = for_runs(first, these)
         out.history[:, : slots[0] + 1] = out.v[:, None, :-1]
         with task.open(rngs, follower.meet) as (world, seen):
-            room, visits = room_for(world.step_limit), np.zeros(task.n_states + 1)
+            room = room_for(world.step_limit)
+            visits = np.zeros(task.n_states + 1)
             _learn(rule, arguments, seeder, world, plan, room, visits, rngs, pulse, out)
         out.v[out.diverged] = np.nan
         return *out._replace(v=out.v[:, :-1]), seen

@@ -238,7 +238,8 @@ class Control(Labelled, Acting):
 
     def policy(self, run: int = 0) -> dict[Hashable, Any]:
         """One run's greedy action in each state seen, or {action: probability} where they tie."""
-        states, policy = np.flatnonzero(self.seen[self._run(run)]), {}
+        states = np.flatnonzero(self.seen[self._run(run)])
+        policy = {}
         for state, chances in zip(states, exact.greedy(self.q[run, states]), strict=True):
             best = {self.actions[a]: float(chances[a]) for a in np.flatnonzero(chances)}
             policy[self.states[state]] = best if len(best) > 1 else next(iter(best))

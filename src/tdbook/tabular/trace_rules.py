@@ -14,7 +14,9 @@ from tdbook.tabular.schedules import Rate, visit
 @allocating
 def visited(episode: Episode, n_states: int) -> np.ndarray:
     """The distinct states of an episode: no other can have a trace."""
-    seen, found, count = np.zeros(n_states, np.bool_), np.empty(len(episode.states), np.uintp), 0
+    seen = np.zeros(n_states, np.bool_)
+    found = np.empty(len(episode.states), np.uintp)
+    count = 0
     for s in episode.states[:-1]:
         found[count] = s
         count += not seen[s]
@@ -50,7 +52,8 @@ def replacing_td_lambda(
 ) -> None:
     """Online TD(lambda) with replacing traces."""
     states, _, rewards = episode
-    z, traced = np.zeros(len(v)), visited(episode, len(v))
+    z = np.zeros(len(v))
+    traced = visited(episode, len(v))
     for t, s in enumerate(states[:-1]):
         delta = rewards[t] + gamma * v[states[t + 1]] - v[s]
         z[s] = visit(alpha, s)
@@ -105,7 +108,9 @@ def offline_td_lambda(
 ) -> None:
     """The backward view, with the estimates held still until the episode ends."""
     states, _, rewards = episode
-    held, z, traced = v.copy(), np.zeros(len(v)), visited(episode, len(v))
+    held = v.copy()
+    z = np.zeros(len(v))
+    traced = visited(episode, len(v))
     for t, s in enumerate(states[:-1]):
         delta = rewards[t] + gamma * held[states[t + 1]] - held[s]
         z[s] += visit(alpha, s)
@@ -119,9 +124,12 @@ def online_lambda_return(
 ) -> None:
     """After each step, redo the episode so far with lambda-returns cut off at that step."""
     states, _, rewards = episode
-    initial, steps, next_values = v.copy(), np.empty(len(rewards)), np.empty(len(rewards))
+    initial = v.copy()
+    steps = np.empty(len(rewards))
+    next_values = np.empty(len(rewards))
     for h in range(len(rewards)):
-        steps[h], next_values[h] = visit(alpha, states[h]), v[states[h + 1]]
+        steps[h] = visit(alpha, states[h])
+        next_values[h] = v[states[h + 1]]
         g = lambda_returns(rewards[: h + 1], next_values[: h + 1], gamma, lam)
         for s in states[: h + 1]:
             v[s] = initial[s]

@@ -1,11 +1,13 @@
 # %%
+import tempfile
 import warnings
 
 import numpy as np
 
 from tdbook import envs, tabular
 
-corridor, walk = envs.corridor(), envs.random_walk(3)
+corridor = envs.corridor()
+walk = envs.random_walk(3)
 acting = dict(alpha=0.5, epsilon=0.2, gamma=0.9, episodes=50)
 watching = dict(alpha=0.1, gamma=1.0, episodes=100)
 
@@ -48,7 +50,7 @@ runs = tabular.control(corridor, tabular.mc_control, **acting)
 print(runs.q[0, :3, 1].round(2))
 
 # %% off_policy_mc_control
-runs = tabular.control(corridor, tabular.off_policy_mc_control, **acting)
+runs = tabular.control(corridor, tabular.off_policy_mc_control, epsilon=0.2, gamma=0.9, episodes=50)
 print(runs.q[0, :3, 1].round(2))
 
 # %% curious_q_learning
@@ -58,6 +60,7 @@ print(runs.q[0, :3, 1].round(2))
 # %% Control
 runs = tabular.control(corridor, tabular.q_learning, runs=4, **acting)
 print(runs.returns.shape, runs.policy(run=0))
+print(runs.act(0), runs.evaluate(episodes=5).mean())
 
 # %% predict
 runs = tabular.predict(walk, tabular.td_zero, runs=50, **watching)
@@ -104,11 +107,11 @@ runs = tabular.predict(walk, tabular.online_lambda_return, lam=0.8, **watching)
 print(runs.v[0, :3].round(2))
 
 # %% batch_td
-runs = tabular.predict(walk, tabular.batch_td, **watching)
+runs = tabular.predict(walk, tabular.batch_td, gamma=1.0, episodes=100)
 print(runs.v[0, :3].round(2))
 
 # %% batch_mc
-runs = tabular.predict(walk, tabular.batch_mc, **watching)
+runs = tabular.predict(walk, tabular.batch_mc, gamma=1.0, episodes=100)
 print(runs.v[0, :3].round(2))
 
 # %% predict_batch
@@ -118,6 +121,17 @@ print(runs.history[0, :, 1].round(2))
 # %% Prediction
 runs = tabular.predict(walk, tabular.td_zero, runs=4, snapshots=[10, 100], **watching)
 print(runs.errors.shape, runs.history.shape)
+
+# %% load
+with tempfile.TemporaryDirectory() as folder:
+    tabular.control(corridor, tabular.q_learning, **acting).save(f"{folder}/corridor.npz")
+    earlier = tabular.load(f"{folder}/corridor.npz")
+runs = tabular.control(envs.corridor(noise=1), tabular.q_learning, initial=earlier, **acting)
+print(runs.lengths[0, :5])
+
+# %% tune
+grid = {"alpha": [0.05, 0.5], "epsilon": [0.01, 0.3]}
+print(tabular.tune(envs.cliff(), tabular.sarsa, grid, gamma=1.0, episodes=100).best)
 
 # %% DivergenceWarning
 with warnings.catch_warnings(action="ignore", category=tabular.DivergenceWarning):

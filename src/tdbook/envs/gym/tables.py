@@ -22,7 +22,8 @@ _ADVICE = "mend one of them, or learn from steps by passing the environment itse
 
 def _trials(env: Any) -> Iterator[tuple[Any, Any, tuple]]:
     """Steps from every state if it can be set, as `s` is in Gymnasium's own, or else on a walk."""
-    state, rng = env.reset(seed=0)[0], np.random.default_rng(0)
+    state = env.reset(seed=0)[0]
+    rng = np.random.default_rng(0)
     if not env.initial_state_distrib[state]:
         raise ValueError(
             f"reset gave state {state}, but initial_state_distrib never does: {_ADVICE}"

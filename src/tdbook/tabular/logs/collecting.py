@@ -25,7 +25,8 @@ def collect_log(
     A terminal step's next_state is one past the last state, or missing if states have labels.
     """
     task = Task(env, episodes, 1, seed, max_steps, task_rewards=True)
-    follower, labels = FixedPolicy(task, policy), task.problem.labels
+    follower = FixedPolicy(task, policy)
+    labels = task.problem.labels
     played = follow(task, follower)
     state = np.concatenate([episode.states[:-1] for episode in played])
     action = np.concatenate([episode.actions for episode in played])

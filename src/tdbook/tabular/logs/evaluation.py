@@ -60,7 +60,8 @@ def _policy_table(policy: Any, states: list, actions: list) -> np.ndarray:
         policy = {composed(state): choice for state, choice in policy.items()}
     elif hasattr(policy, "loc"):
         policy = policy.rename(index=composed)
-    table, column = np.zeros((len(states), len(actions))), {a: i for i, a in enumerate(actions)}
+    table = np.zeros((len(states), len(actions)))
+    column = {a: i for i, a in enumerate(actions)}
     for row, state in enumerate(states):
         for action, chance in chances_in(policy, state).items():
             if composed(action) in column:
@@ -137,7 +138,8 @@ def evaluate_log(
     steps = checked_log(log, needed, optional=("next_state", "terminated", "truncated"))
     steps["number"] = pd.factorize(steps["episode"])[0]
     _require_order(steps, steps["number"].to_numpy())
-    steps["t"], counting = steps.groupby("number").cumcount().to_numpy(), "the logged steps alone"
+    steps["t"] = steps.groupby("number").cumcount().to_numpy()
+    counting = "the logged steps alone"
     if "truncated" in steps and "terminated" not in steps:
         steps["terminated"] = ~steps["truncated"]  # which is read only at an episode's last step
     if "terminated" in steps:
@@ -147,10 +149,13 @@ def evaluate_log(
         steps = steps[steps["t"].to_numpy() < checks.count("horizon", horizon)]
         counting = f"the first {horizon} steps"
 
-    (state, states), (action, actions) = pd.factorize(steps["state"]), pd.factorize(steps["action"])
-    states, actions = list(map(hashable, states)), list(map(hashable, actions))
+    state, states = pd.factorize(steps["state"])
+    action, actions = pd.factorize(steps["action"])
+    states = list(map(hashable, states))
+    actions = list(map(hashable, actions))
     checks.fits_in_memory("the table", 50.0 * len(states) * len(actions), "use coarser states")
-    pi, episode = _policy_table(policy, states, actions), steps["number"].to_numpy()
+    pi = _policy_table(policy, states, actions)
+    episode = steps["number"].to_numpy()
     odds = pd.Series(pi[state, action] / steps["behaviour_prob"].to_numpy()).groupby(episode)
     ratios = odds.prod().to_numpy()
     if not np.isfinite((ratios**2).sum()):
