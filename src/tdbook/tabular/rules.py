@@ -23,8 +23,8 @@ def rule_for(learner: str, first: type = np.ndarray) -> Callable[[Function], Fun
             given = arguments[:1] or keywords.values()
             if not any(isinstance(argument, first) for argument in given):
                 raise TypeError(
-                    f"{rule.__name__} is an update rule: its first argument is the {first.__name__} "
-                    "that it works on. " + _advice(MARKED[checked])
+                    f"{rule.__name__} is an update rule: its first argument is the "
+                    f"{first.__name__} that it works on. " + _advice(MARKED[checked])
                 )
             return rule(*arguments, **keywords)
 
