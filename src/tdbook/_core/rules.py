@@ -11,7 +11,7 @@ import random
 import re
 from collections.abc import Callable, Iterator
 from types import CellType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,19 @@ _remembered: dict[tuple, Any] = {}
 _compiled_once = functools.cache(compiled)
 
 
+class Marked(NamedTuple):
+    rule: Any
+    learner: str  # the function that runs it
+
+
+MARKED: dict[Any, Marked] = {}  # the library's rules, by the checking functions that readers see
+
+
+def bare(function: Any) -> Any:
+    """One of the library's rules without the check on its call, or any other function as it is."""
+    return MARKED[function].rule if function in MARKED else function
+
+
 class _Snapshot:
     """Copies of functions and of all that they read. `key` tells one snapshot from another."""
 
@@ -34,7 +47,8 @@ class _Snapshot:
         self.copies: dict[object, Any] = {}
 
     def of(self, value: Any, names: set[str]) -> Any:
-        is_module, is_function = inspect.ismodule(value), inspect.isfunction(plain(value))
+        is_module = inspect.ismodule(value)
+        is_function = inspect.isfunction(plain(value))
         if package_of(value) in _KNOWN_TO_NUMBA and (is_module or callable(value)):
             self.key.append(repr(value))
             return value
@@ -57,13 +71,15 @@ class _Snapshot:
         return self.copies[place]
 
     def function(self, function: Any) -> Any:
+        function = bare(function)
         if is_ours(function):
             self.key.append(function)
             return function if function is not plain(function) else guarded(function)
         source = plain(function)
         self.key.append(source.__code__)
         if source not in self.copies:
-            names, scope = names_in(source.__code__), dict(source.__globals__)
+            names = names_in(source.__code__)
+            scope = dict(source.__globals__)
             cells = tuple(CellType() for _ in source.__closure__ or ())
             defaults = tuple(self.of(value, names) for value in source.__defaults__ or ())
             copy = FunctionType(source.__code__, scope, source.__name__, defaults or None, cells)
@@ -110,7 +126,9 @@ def compile_rule(
     """Compile a rule for arguments like `example`, or say why we cannot."""
     if not inspect.isfunction(plain(rule)):
         raise TypeError(f"rule must be a function {signature}, got {rule!r}")
-    name, found = rule.__name__, inspect.signature(rule)
+    rule = bare(rule)
+    name = rule.__name__
+    found = inspect.signature(rule)
     try:
         found.bind(*example)
     except TypeError:
@@ -120,7 +138,8 @@ def compile_rule(
     if is_ours(rule):
         return rule if rule is not plain(rule) else _compiled_once(rule)
     left_out = [numba.types.Omitted(p.default) for p in found.parameters.values()][len(example) :]
-    jitted, types = _as_it_stands(rule), (*map(numba.typeof, example), *left_out)
+    jitted = _as_it_stands(rule)
+    types = (*map(numba.typeof, example), *left_out)
     try:
         jitted.compile(types)
     except Exception as error:  # numba raises many kinds, some outside its own hierarchy

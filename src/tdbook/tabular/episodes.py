@@ -27,7 +27,7 @@ def room_for(steps: int) -> Episode:
     return Episode(np.empty(steps + 1, np.int64), np.empty(steps + 1, np.int64), np.empty(steps))
 
 
-def _cumulative(chances: np.ndarray) -> np.ndarray:
+def running_totals(chances: np.ndarray) -> np.ndarray:
     """Ending at exactly 1, so that rounding never picks an illegal action."""
     totals = np.cumsum(chances, axis=-1)
     return totals / np.maximum(totals[..., -1:], 1e-300)
@@ -37,10 +37,12 @@ class FixedPolicy:
     """A policy as arrays. With no table, a state's row is filled in when the state is met."""
 
     def __init__(self, task: Task, policy: Policy, name: str = "policy") -> None:
-        self.problem, self.policy, self.name = task.problem, policy, name
+        self.problem = task.problem
+        self.policy = policy
+        self.name = name
         postponed = task.mdp is None and by_label(policy)
         self.chances = probabilities(task.problem, None if postponed else policy, name)
-        self.cumulative = _cumulative(self.chances)
+        self.cumulative = running_totals(self.chances)
 
     def meet(self, state: int, legal: np.ndarray) -> None:
         if self.policy is None:
@@ -48,19 +50,22 @@ class FixedPolicy:
         elif by_label(self.policy):
             self.chances[state] = row_of(self.problem, self.policy, state, self.name)
         require_legal(self.problem, np.array([state]), self.chances[[state]], legal, self.name)
-        self.cumulative[state] = _cumulative(self.chances[state])
+        self.cumulative[state] = running_totals(self.chances[state])
 
 
 @compiled
 def _record(world: World, cumulative_policy: np.ndarray, room: Episode, rng: np.ndarray) -> int:
     terminal_state, n_actions = cumulative_policy.shape
     state = reset(world, rng)
-    room.states[0], t, over = state, 0, False
+    room.states[0] = state
+    t = 0
+    over = False
     while not over:
         action = pick(rng, cumulative_policy[state], 0, n_actions - 1)
         room.rewards[t], state, terminated, truncated = step(world, state, action, rng)
         room.actions[t] = action
-        t, over = t + 1, terminated or truncated
+        t = t + 1
+        over = terminated or truncated
         room.states[t] = terminal_state if terminated else state
     return t
 
@@ -73,7 +78,8 @@ def play(world: World, cumulative_policy: np.ndarray, room: Episode, rng: np.nda
 
 
 def follow(task: Task, policy: FixedPolicy) -> list[Episode]:
-    rngs, played = streams(task.seed, 1), []
+    rngs = streams(task.seed, 1)
+    played = []
     with task.open(rngs, policy.meet) as (world, _), as_if_compiled():
         room = room_for(world.step_limit)
         for _ in range(task.episodes):
@@ -93,7 +99,7 @@ def sample_episodes(
 ) -> list[Episode]:
     """The episodes that run 0 of `predict` sees with this seed, with states and actions as numbers.
 
-    `collect_log` gives the same steps under their own labels.
+    `collect_log` gives the same steps under their own labels, and in the task's own rewards.
     """
     task = Task(env, episodes, 1, seed, max_steps)
     return follow(task, FixedPolicy(task, policy))
