@@ -12,7 +12,8 @@ import numpy as np
 from tdbook import deep
 
 SHARED = dict(hidden=(64, 64), learning_rate=0.002, exploration=0.1, epsilon_end=0.01)
-DQN = deep.DQN(buffer=100_000, warmup=2000, update_every=8, target_every=250, **SHARED)
+SHARED |= dict(cut_traces=False, scale_rewards=False)
+DQN = deep.DQN(n_step=3, buffer=100_000, warmup=2000, update_every=8, target_every=250, **SHARED)
 PQN = deep.PQN(rollout=32, **SHARED)
 # On Acrobot, a seed that stops exploring before it first swings up may never learn.
 ACROBOT_DQN = DQN.but(exploration=0.25, layer_norm=True, learning_rate=0.003)

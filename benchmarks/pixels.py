@@ -3,6 +3,7 @@
 import pixel_peers as peers
 
 SHARED = dict(
+    scale_rewards=False,
     gamma=peers.GAMMA, decay=False, epsilon_end=peers.LAST_EPSILON, exploration=peers.EXPLORATION
 )
 NATURE = dict(
@@ -54,12 +55,12 @@ def dqn(runs):
 def rainbow(runs):
     from tdbook import deep
 
-    return _on_breakout(deep.rainbow((0, 20), _dqn(), atoms=21), peers.DQN_STEPS, runs)
+    return _on_breakout(deep.rainbow((0, 20), _dqn(), atoms=21, cut_traces=False), peers.DQN_STEPS, runs)
 
 
 def pqn(runs):
     from tdbook import deep
 
     sizes = dict(envs=peers.ENVS, rollout=peers.ROLLOUT, minibatches=peers.MINIBATCHES)
-    own = dict(learning_rate=peers.PQN_RATE, epochs=peers.EPOCHS, lam=peers.LAM)
+    own = dict(learning_rate=peers.PQN_RATE, epochs=peers.EPOCHS, lam=peers.LAM, cut_traces=False)
     return _on_breakout(deep.PQN(**sizes, **own, **SHARED), peers.PQN_STEPS, runs)

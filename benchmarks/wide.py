@@ -75,7 +75,7 @@ def using(size, use):
 # Each job takes a size, and returns what to time.
 JOBS = {
     **{
-        f"`{r.__name__}`, 1,000 cliff runs": control(tabular.control, rule=r, alpha=0.5)
+        f"`{r.__name__}`, 1,000 cliff runs": control(tabular.control, method=r, alpha=0.5)
         for r in (tabular.q_learning, tabular.sarsa, tabular.expected_sarsa)
     },
     "`double_q_learning`": control(tabular.double_q_learning, alpha=0.5),

@@ -19,10 +19,13 @@ def largest(values: np.ndarray) -> float:
 
 @inlined
 def greedy(values: np.ndarray, rng: np.ndarray) -> int:
-    top, ties, best = largest(values), 0, 0
+    top = largest(values)
+    ties = 0
+    best = 0
     for action in range(len(values)):
         if not values[action] < top:
-            ties, best = ties + 1, action
+            ties = ties + 1
+            best = action
     while ties > 1:  # draw until we hit one of the tied actions
         best = integer(rng, len(values))
         if not values[best] < top and values[best] != -np.inf:
@@ -42,17 +45,21 @@ def epsilon_greedy(values: np.ndarray, epsilon: float, rng: np.ndarray) -> int:
 
 @compiled
 def legal_mean(values: np.ndarray) -> float:
-    total, count = 0.0, 0
+    total = 0.0
+    count = 0
     for value in values:
         if value != -np.inf:
-            total, count = total + value, count + 1
+            total = total + value
+            count = count + 1
     return total / count
 
 
 @compiled
 def chance(values: np.ndarray, action: int, epsilon: float) -> float:
     """The probability that `epsilon_greedy` takes this action."""
-    top, ties, legal = largest(values), 0, 0
+    top = largest(values)
+    ties = 0
+    legal = 0
     for value in values:
         ties += value == top
         legal += value != -np.inf
@@ -62,9 +69,11 @@ def chance(values: np.ndarray, action: int, epsilon: float) -> float:
 @compiled
 def choose_arm(arms: np.ndarray, scores: np.ndarray, n_arms: int, optimism: float) -> int:
     """The arm with the highest upper confidence bound over a window of recent episodes."""
-    best, best_bound = 0, -math.inf
+    best = 0
+    best_bound = -math.inf
     for arm in range(n_arms):
-        pulls, total = 0, 0.0
+        pulls = 0
+        total = 0.0
         for i in range(len(arms)):
             pulls += arms[i] == arm
             total += scores[i] * (arms[i] == arm)
@@ -72,5 +81,6 @@ def choose_arm(arms: np.ndarray, scores: np.ndarray, n_arms: int, optimism: floa
             return arm
         bound = total / pulls + optimism / math.sqrt(pulls)
         if bound > best_bound:
-            best, best_bound = arm, bound
+            best = arm
+            best_bound = bound
     return best

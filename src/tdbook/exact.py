@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from tdbook._core import checks
 from tdbook._core.jit import COMPILING
-from tdbook.envs.graphs import LARGEST_DENSE, Chain, discounted_sums, reachable
+from tdbook.envs.graphs import LARGEST_DENSE, Edges, discounted_sums, reachable
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.policies import Policy, probabilities
 from tdbook.envs.sweeps import swept_values
@@ -86,7 +86,7 @@ def _solve(mdp: FiniteMDP, policy: np.ndarray, gamma: float) -> np.ndarray:
     reward = (policy * mdp.expected_reward).sum(axis=1)
     if gamma == 1 and (endless := mdp.live & ~mdp.can_end(policy)).any():
         unknown = reachable(chain.backwards(), endless)
-        rest = Chain(*(column[~unknown[chain.here]] for column in chain))
+        rest = Edges(*(column[~unknown[chain.here]] for column in chain))
         return np.where(unknown, np.nan, discounted_sums(rest, reward, gamma))
     return discounted_sums(chain, reward, gamma)
 

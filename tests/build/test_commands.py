@@ -8,7 +8,7 @@ import nbformat
 import pytest
 
 from tdbook._core.fingerprints import LIBRARY
-from tdbook.build.handover import has_notebook
+from tdbook.build.cell_outputs import has_notebook
 from tdbook.build.sources import Page
 
 ONE, TWO = "chapters/01-one.qmd", "chapters/02-two.qmd"

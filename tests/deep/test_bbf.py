@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from tdbook import deep, envs, exact
-from tdbook.deep.bbf.replay import shift
 from tdbook.deep.bbf.learner import self_prediction
+from tdbook.deep.bbf.replay import shift
 from tdbook.deep.randomness import Draws
 from tdbook.deep.tasks.problems import describe
 from tdbook.deep.training.loop import Training, TrainingJob

@@ -8,7 +8,7 @@ from torch import nn
 
 from tdbook import deep, envs
 from tdbook.deep.tasks.problems import describe
-from tdbook.envs.gym.making import copier_of
+from tdbook.envs.gym.factory import copier_of
 
 QUICK = deep.DQN(hidden=(16,), batch=16, warmup=50, target_every=20, gamma=0.9)
 

@@ -20,8 +20,8 @@ BASES = {
     "bare pqn": deep.PQN(hidden=(8,), envs=8, rollout=1, epochs=1, minibatches=2),
     "bbf": deep.BBF(**SIZES, updates=1, reset_every=4, jumps=2, anneal=3),
     "agent57": deep.Agent57(**SEQUENCES),
-    "meme": deep.MEME(**SEQUENCES),
-    "bare meme": deep.MEME(**SEQUENCES | dict(target_every=None), betas=(0,), normalize=False),
+    "meme": deep.MEME(**SEQUENCES, learning_rate=0.1),
+    "bare meme": deep.MEME(**SEQUENCES | dict(target_every=None), betas=(0,), normalize=False, learning_rate=0.1),
 }
 
 # For each setting that is not a switch, a value that no base has.
@@ -73,6 +73,7 @@ OTHER = dict(
     gamma_curious=0.2,
     window=2,
     arm_epsilon=0.0,
+    target_epsilon=0.5,
     trust=1e-4,
     kappa=5.0,
     least_scale=9.0,

@@ -7,8 +7,8 @@ from torch import nn
 
 from tdbook import deep
 from tdbook.deep import plain
-from tdbook.deep.randomness import NOISE, WEIGHTS, Draws, Noise
 from tdbook.deep.dqn import Transitions
+from tdbook.deep.randomness import NOISE, WEIGHTS, Draws, Noise
 from tdbook.deep.tasks.spaces import Space
 
 SPACE = Space("vector", (4,), 3)

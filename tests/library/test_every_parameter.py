@@ -110,7 +110,6 @@ CASES = {
     ),
 }
 NONSENSE = {"int": [-2, 1.5, "3"], "float": [np.nan, np.inf, "3"], "bool": ["no"]}
-UNCHECKED = {("FiniteMDP", "n_states"), ("blackjack", "usable_ace"), ("stick_on", "total")}
 
 
 def is_record(public):
@@ -178,9 +177,8 @@ def test_changing_a_parameter_changes_the_result(name):
 def nonsense():
     for (name, key), parameter in PARAMETERS.items():
         kind = inspect.formatannotation(parameter.annotation).strip("'").removesuffix(" | None")
-        known = pytest.mark.xfail((name, key) in UNCHECKED, reason="not checked yet", strict=False)
         for value in NONSENSE.get(kind, []):
-            yield pytest.param(name, key, value, marks=known)
+            yield name, key, value
 
 
 @pytest.mark.parametrize("name, key, value", list(nonsense()))

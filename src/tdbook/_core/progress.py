@@ -33,7 +33,8 @@ def _report(
     lines = 0
     while not over.wait(1):
         if (due := LINES_IN_A_LOG * (count := done()) // total) > lines:
-            lines, seconds = due, time.monotonic() - started
+            lines = due
+            seconds = time.monotonic() - started
             line = tqdm.tqdm.format_meter(count, total, seconds, ncols=0, unit=unit, postfix=note())
             print(line, file=sys.stderr, flush=True)
 

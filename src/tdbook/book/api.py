@@ -64,7 +64,8 @@ def _signature(name: str, thing: Any) -> str:
     """On one line if it fits. Else each parameter has its own, with its comment in the source."""
     if thing.is_attribute:
         return f"{name} = {thing.value}"
-    parameters, notes = _parameters(thing), dict[str, str]()
+    parameters = _parameters(thing)
+    notes = dict[str, str]()
     for owner in [*reversed(thing.mro()), thing] if thing.is_class else []:
         notes |= dict(re.findall(r"(?m)^    (\w+): .*(  # .*)$", owner.source))
     returns = f" -> {thing.returns}" if thing.is_function and thing.returns else ""
@@ -106,7 +107,8 @@ def index(*modules: str) -> None:
 
 def reference(module: str) -> None:
     """Display a module's docstring, then each public name with its example."""
-    (setup, cases), source = examples(module), _library()[module]
+    setup, cases = examples(module)
+    source = _library()[module]
     names: dict[str, Any] = {"__name__": "__main__"}
     _printed(setup, names)
     parts = [_prose(source), "The examples begin with:", _code(setup)]

@@ -17,7 +17,8 @@ def plain_source(function: Any, docstring: bool = True) -> str:
         if isinstance(part, ast.arg):
             part.annotation = None
     first = definition.body[1 if ast.get_docstring(definition) and not docstring else 0]
-    lines, start = source.splitlines(), first.lineno - 1
+    lines = source.splitlines()
+    start = first.lineno - 1
     while lines[start - 1].lstrip().startswith("#"):
         start -= 1
     return "\n".join([f"def {definition.name}({ast.unparse(definition.args)}):", *lines[start:]])

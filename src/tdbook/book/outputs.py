@@ -30,7 +30,8 @@ def emit(content: dict[str, str], shown: Iterable[marks.Mark] = (), **about: Any
 
 def _enter(into: Ledger, prefix: str, series: Series) -> None:
     """For the prose to quote: every named row, and three points of a curve."""
-    count, named = len(series.x), series.x.dtype.kind == "U"
+    count = len(series.x)
+    named = series.x.dtype.kind == "U"
     for i in range(count) if named else sorted({count // 8, count // 2, count - 1}):
         place = slug(series.x[i]) if named else f"{series.x[i]:g}".replace("+", "")
         name = f"{prefix}.{slug(series.label)}@{place}"
@@ -78,7 +79,8 @@ def show(figure: Figure | Axes, name: str, into: Ledger = ledger) -> None:
     data = pd.concat(tables) if tables else pd.DataFrame({"runs": []})
     # Nothing says whether a single run is a network's, unless the author does.
     kind = "trained" if into.kind == "chaotic" else "either" if (data.runs == 1).any() else "exact"
-    shown, csv = artists.read(whole, name, kind), ""
+    shown = artists.read(whole, name, kind)
+    csv = ""
     if tables:
         shown.append(marks.of_data(f"{name} CSV", data.to_dict("list"), kind))
         csv = data.to_csv(index=False, float_format="%.7g", lineterminator="\n")

@@ -26,7 +26,8 @@ def slug(text: object) -> str:
 
 def _gaps(larger: ArrayLike, smaller: ArrayLike) -> np.ndarray:
     """Run by run, or if one side has more runs, each run of the other against that side's mean."""
-    a, b = np.asarray(larger, dtype=float), np.asarray(smaller, dtype=float)
+    a = np.asarray(larger, dtype=float)
+    b = np.asarray(smaller, dtype=float)
     if a.ndim and b.ndim and len(a) != len(b):
         return a - b.mean() if len(a) < len(b) else a.mean() - b
     return a - b
@@ -37,7 +38,8 @@ def _reach(statistic: Callable[..., Any], samples: Sequence[ArrayLike]) -> float
 
     Studies a quarter of the size scatter twice as widely, so a few hundred show the rare extremes.
     """
-    rng, arrays = np.random.default_rng(0), [np.asarray(sample, dtype=float) for sample in samples]
+    rng = np.random.default_rng(0)
+    arrays = [np.asarray(sample, dtype=float) for sample in samples]
     smaller = [
         statistic(*(rng.choice(array, max(len(array) // 4, 2)) for array in arrays))
         for _ in range(400)
@@ -49,7 +51,8 @@ class Ledger:
     """Records results by name. Prose reads them back with ``ledger["name"]``."""
 
     def __init__(self, entries: Entries, kind: str = "seeded") -> None:
-        self.entries, self.kind = entries, kind
+        self.entries = entries
+        self.kind = kind
 
     def __getitem__(self, name: str) -> Entry:
         return self.entries[name]

@@ -19,7 +19,8 @@ _BUNDLED = ("charts.js", "editor.js")
 
 def node_modules(project: Project) -> Path:
     """The packages of site/package-lock.json, installed once under _build/."""
-    source, folder = project.root / "site", project.work / "node"
+    source = project.root / "site"
+    folder = project.work / "node"
     stamp = folder / "node_modules" / f".{file_digest(source / 'package-lock.json')}"
     if not stamp.exists():
         for name in ("package.json", "package-lock.json"):
@@ -57,7 +58,8 @@ def vendor_files(project: Project) -> dict[str, bytes]:
     """The third-party files that the site serves, by their path in the book."""
     if "site/package-lock.json" not in project.files:
         return {}
-    modules, files = node_modules(project), {}
+    modules = node_modules(project)
+    files = {}
     for name, (folder, patterns) in _COPIED.items():
         for path in (path for pattern in patterns for path in (modules / folder).glob(pattern)):
             files[f"{name}/{path.relative_to(modules / folder).as_posix()}"] = path.read_bytes()
@@ -70,7 +72,8 @@ def vendor_files(project: Project) -> dict[str, bytes]:
 
 def slim(project: Project, folder: Path) -> None:
     """Write a rendered site's styles and icon font, less what no page uses, to its _slim/."""
-    config, bootstrap = folder / "site" / "purgecss.config.cjs", "site_libs/bootstrap"
+    config = folder / "site" / "purgecss.config.cjs"
+    bootstrap = "site_libs/bootstrap"
     if not config.exists():
         return
     from fontTools import subset  # comes with matplotlib

@@ -37,7 +37,8 @@ def mean_without_strays(old: Entry, new: Entry) -> float:
     """
     if not (old.samples and new.samples):
         return new.value
-    low, high = min(old.samples), max(old.samples)
+    low = min(old.samples)
+    high = max(old.samples)
     beyond = sorted((x - min(max(x, low), high) for x in new.samples), key=abs, reverse=True)
     return new.value - sum(beyond[: int(STRAYS * new.runs)]) / new.runs
 

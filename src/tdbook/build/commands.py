@@ -10,8 +10,8 @@ from tdbook._core.files import write_atomically
 from tdbook._core.settings import Settings
 from tdbook.build import baseline, drift, support, tools, verdict
 from tdbook.build.baseline import Record
+from tdbook.build.cell_outputs import write_cell_outputs
 from tdbook.build.errors import BuildError
-from tdbook.build.handover import hand_over
 from tdbook.build.project import Project
 from tdbook.build.render import render, restore_book
 from tdbook.build.results import Result, load_fresh
@@ -69,9 +69,11 @@ def build(
 ) -> None:
     """Run what is stale and render. Drift is reported, but does not stop the book."""
     tools.require("quarto")
-    pages, draft = project.select(section), project.settings.draft
+    pages = project.select(section)
+    draft = project.settings.draft
     with _alone(project):
-        accepted, results = _accepted(project), _results(project, pages, strictly=False)
+        accepted = _accepted(project)
+        results = _results(project, pages, strictly=False)
         others = {
             p: result
             for p in project.pages
@@ -99,14 +101,15 @@ def check(project: Project, section: str | None = None) -> None:
         raise BuildError("a draft cannot be checked: unset TDBOOK_DRAFT")
     pages = project.select(section)
     with _alone(project):
-        accepted, results = _accepted(project), _results(project, pages, strictly=True)
+        accepted = _accepted(project)
+        results = _results(project, pages, strictly=True)
     records = _records(results)
     if problems := verdict.problems(records, accepted):
         advice = ["Find the cause. If the change is meant, `make accept` records it."]
         raise BuildError(
             "\n".join(["the check failed", *problems, *advice * (problems != [verdict.FIRST_FORM])])
         )
-    hand_over(project, results)  # raises for a broken inline value
+    write_cell_outputs(project, results)  # raises for a broken inline value
     kinds = [entry.kind for record in records.values() for entry in record.numbers.values()]
     claims = kinds.count("claim") + kinds.count("fact")
     if accepted is None:
@@ -134,7 +137,8 @@ def accept(project: Project, section: str | None = None) -> None:
         )
     with _alone(project):
         results = _results(project, project.select(section), strictly=True)
-        old, records = {page: _old_record(page) for page in project.pages}, _records(results)
+        old = {page: _old_record(page) for page in project.pages}
+        records = _records(results)
         problems = [
             f"{page.section}: {fault}"
             for page, record in records.items()
@@ -143,7 +147,7 @@ def accept(project: Project, section: str | None = None) -> None:
         whole = {page.section: record for page, record in (old | records).items()}
         if problems := problems or list(drift.narrow_claims(whole)):
             raise BuildError("\n".join(["nothing was accepted", *problems]))
-        hand_over(project, results)
+        write_cell_outputs(project, results)
         for page, record in records.items():
             for change in verdict.changes(page, record, old) if old[page] != Record() else ():
                 print(f"{page.section}: {change}")

@@ -73,9 +73,9 @@ def replayed(old: Entries, new: Entries) -> bool:
     Then nothing that follows from them has any excuse to differ.
     """
     trained = [entry for entry in old.values() if entry.kind == "chaotic"]
-    witnesses = [entry for entry in trained if entry.name.startswith("study.")] or trained
-    same = all(entry.name in new and _same(entry, new[entry.name]) for entry in witnesses)
-    return same and any(len(set(entry.samples)) > 2 for entry in witnesses)  # or it may be chance
+    scores = [entry for entry in trained if entry.name.startswith("study.")] or trained
+    same = all(entry.name in new and _same(entry, new[entry.name]) for entry in scores)
+    return same and any(len(set(entry.samples)) > 2 for entry in scores)  # or it may be chance
 
 
 def _number_change(old: Entry, new: Entry, chaotic_numbers: int, exactly: bool) -> str | None:
@@ -160,9 +160,11 @@ def _quote_change(name: str, old: Mark | None, new: Mark | None) -> Iterator[str
 
 def mark_changes(old: Record, new: Record) -> Iterator[str]:
     """Each thing that a reader sees which is new, missing or not as it was."""
-    exactly, requoted = _exactly(old, new), list[str]()
+    exactly = _exactly(old, new)
+    requoted = list[str]()
     for name, either in {**old.marks, **new.marks}.items():
-        was, now = old.marks.get(name), new.marks.get(name)
+        was = old.marks.get(name)
+        now = new.marks.get(name)
         place = f", at {new.places[name]}" if name in new.places else ""
         if either.kind == "quote":
             requoted += _quote_change(name, was, now)

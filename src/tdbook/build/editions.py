@@ -25,7 +25,8 @@ def downloads(project: Project) -> dict[str, str]:
 
 def _settings(project: Project, printed: bool) -> dict[str, Any]:
     """What Quarto merges into `_quarto.yml`."""
-    course, own = project.course, project.config["book"]
+    course = project.course
+    own = project.config["book"]
     book: dict[str, Any] = {"output-file": own.get("output-file", "book")}
     settings: dict[str, Any] = {
         "book": book,

@@ -56,7 +56,8 @@ def _notebook_cell(step: Cell | Inline) -> nbformat.NotebookNode:
 
 
 async def _run(project: Project, page: Page, bar: tqdm) -> results.Result:
-    log, started = project.work / "witness" / f"{page.name}.log", time.time()
+    log = project.work / "audit" / f"{page.name}.log"
+    started = time.time()
     write_atomically(log, "")
     setup = f"{_KERNEL}.start(*{[str(log), *results.figure_settings(page)]!r})"
     steps = [Cell(1, setup, {}), *page.steps, Cell(1, f"{_KERNEL}.report()", {})]
@@ -89,7 +90,7 @@ async def _run(project: Project, page: Page, bar: tqdm) -> results.Result:
     return results.Result(
         results.code_digest(project, page),
         inputs.surroundings(project),
-        inputs.witnessed(project, page, log, started),
+        inputs.audited(project, page, log, started),
         json.loads(json.dumps(outputs)),
         json.loads(report.text),
     )
@@ -102,7 +103,8 @@ def _likely_time(page: Page) -> tuple[bool, int]:
 
 
 async def _run_all(project: Project, pages: list[Page]) -> dict[Page, results.Result]:
-    slots, finished = asyncio.Semaphore(min(workers(), MOST_KERNELS)), {}
+    slots = asyncio.Semaphore(min(workers(), MOST_KERNELS))
+    finished = {}
 
     async def run_one(page: Page, bar: tqdm) -> None:
         async with slots:

@@ -70,10 +70,11 @@ def _named_files(project: Project, page: Page) -> Iterator[str]:
                 yield str(path)
 
 
-def witnessed(project: Project, page: Page, log: Path, started: float) -> dict[str, str]:
-    """The state of each input in the witness's log."""
+def audited(project: Project, page: Page, log: Path, started: float) -> dict[str, str]:
+    """The state of each input in the audit's log."""
     events = [json.loads(line) for line in log.read_text(encoding="utf-8").splitlines()]
-    inputs, written = {}, set()
+    inputs = {}
+    written = set()
     for what, name in [*events, *(("read", name) for name in _named_files(project, page))]:
         if what == "written":
             written.add(name)
@@ -91,5 +92,6 @@ def witnessed(project: Project, page: Page, log: Path, started: float) -> dict[s
 
 
 def _edited_since(project: Project, label: str, started: float) -> bool:
-    own, path = label.startswith(("book:", "library:")), _path(project, label)
+    own = label.startswith(("book:", "library:"))
+    path = _path(project, label)
     return own and path.is_file() and started < path.stat().st_mtime <= time.time()

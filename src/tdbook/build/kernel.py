@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from tdbook.records import artists
 
-WITNESS = Path(__file__).parent / "witness"
+AUDIT = Path(__file__).parent / "audit"
 
 
 def _described(figure: Figure) -> tuple[dict, dict]:
@@ -38,17 +38,17 @@ def _watch_saving() -> None:
 
 
 def start(log: str, width: float, height: float, dpi: float, kind: str) -> None:
-    """Set up plain Matplotlib figures as Quarto does, have them checked, and start the witness."""
+    """Set up plain Matplotlib figures as Quarto does, have them checked, and start the audit."""
     shell = get_ipython()
     assert shell is not None and shell.display_formatter is not None
     shell.config.InlineBackend.figure_formats = {kind}
     shell.config.InlineBackend.rc = {"figure.figsize": (width, height), "figure.dpi": dpi}
     shell.display_formatter.mimebundle_formatter.for_type(Figure, _described)
     _watch_saving()
-    os.environ["TDBOOK_WITNESS"] = log
-    paths = [str(WITNESS), os.environ.get("PYTHONPATH")]
+    os.environ["TDBOOK_AUDIT"] = log
+    paths = [str(AUDIT), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-    runpy.run_path(str(WITNESS / "sitecustomize.py"))
+    runpy.run_path(str(AUDIT / "sitecustomize.py"))
 
 
 def report() -> None:

@@ -26,7 +26,8 @@ from tdbook.build.sources import CELL
 def to_cells(text: str) -> list[NotebookCell]:
     """Each cell keeps, as metadata, the fences and blank lines that stood around it."""
     cells: list[NotebookCell] = []
-    done, space = 0, ""
+    done = 0
+    space = ""
     for match in [*CELL.finditer(text), None]:
         prose = text[done : match.start() if match else None]
         if words := prose.strip("\n"):
@@ -44,17 +45,21 @@ def to_cells(text: str) -> list[NotebookCell]:
 
 
 def to_text(cells: list[NotebookCell]) -> str:
-    text, after_code = "", False
+    text = ""
+    after_code = False
     for cell in cells:
-        kept, source = cell["metadata"].get("qmd", {}), "".join(cell["source"])
+        kept = cell["metadata"].get("qmd", {})
+        source = "".join(cell["source"])
         is_code = cell["cell_type"] == "code"
         if not source.strip():
             continue
         if is_code:
             ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("(?m)^`{3,}", source))])
-            opening, close = kept.get("open", ""), kept.get("close", "")
+            opening = kept.get("open", "")
+            close = kept.get("close", "")
             if close.count("`") < len(ticks):
-                opening, close = f"{ticks}{{python}}\n", ticks
+                opening = f"{ticks}{{python}}\n"
+                close = ticks
             indent = close[: close.index("`")]
             source = opening + re.sub("(?m)^(?=.)", indent, source) + "\n" + close
         # Two stretches of prose need a blank line between them, wherever they stood before.

@@ -21,7 +21,8 @@ def _read(index: Path) -> Outline:
         outline.cited.update(keys)
     for path, outputs in sorted(json.loads((index / "xref/INDEX").read_bytes()).items()):
         page = json.loads((index / "idx" / f"{path}.json").read_bytes())
-        source, (file,) = page["markdown"], outputs.values()
+        source = page["markdown"]
+        (file,) = outputs.values()
         outline.titles += [page.get("title"), source.get("headingAttr"), source.get("yaml")]
         outline.reference_lists += [path] * source["containsRefs"]
         for label in json.loads((index / "xref" / file).read_bytes())["entries"]:

@@ -105,13 +105,15 @@ def _build(project: Project, section: str | None, status: Status) -> None:
     if done.returncode:
         status.error = message or f"The build ended with status {done.returncode}."
     else:
-        status.built, status.error = time.time(), ""
+        status.built = time.time()
+        status.error = ""
 
 
 def preview(project: Project, section: str | None, port: int) -> None:
     """Serve the site on this machine alone, from its own folder, so that _book/ stays as it is."""
     project.select(section)
-    status, built_from = Status(), None
+    status = Status()
+    built_from = None
     handler = partial(_Reloading, status, directory=str(preview_folder(project)))
     with _server(handler, port) as server, contextlib.suppress(KeyboardInterrupt):
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -58,7 +58,8 @@ def _listed(items: list[Any]) -> Iterator[str]:
 
 class Project:
     def __init__(self, root: Path) -> None:
-        self.root, self.settings = root.resolve(), Settings.read()
+        self.root = root.resolve()
+        self.settings = Settings.read()
         self.work = self.root / "_build"
         if not (self.root / "_quarto.yml").is_file():
             raise BuildError(
@@ -73,7 +74,8 @@ class Project:
             raise BuildError(
                 f"_quarto.yml must be valid YAML that lists book: chapters: ({error})"
             ) from None
-        self.pages, self.course = [self.page(path) for path in paths], read_course(self.root)
+        self.pages = [self.page(path) for path in paths]
+        self.course = read_course(self.root)
         for page in self.pages:
             if not (self.root / page.path).is_file():
                 raise BuildError(f"_quarto.yml lists {page.path}, which does not exist")

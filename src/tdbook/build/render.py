@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tdbook._core.files import write_atomically
 from tdbook.build import assets, editions, runtime
-from tdbook.build.handover import hand_over
+from tdbook.build.cell_outputs import write_cell_outputs
 from tdbook.build.project import Project
 from tdbook.build.results import Result
 from tdbook.build.sources import Page
@@ -25,7 +25,8 @@ def restore_book(project: Project) -> None:
 
 
 def _publish(project: Project, files: Mapping[str, Path], book: Path) -> None:
-    coming, previous = project.work / "coming", project.work / f"previous{book.name}"
+    coming = project.work / "coming"
+    previous = project.work / f"previous{book.name}"
     if digests(files_in(book)) == digests(files):
         return
     for folder in (coming, previous):
@@ -44,10 +45,11 @@ def render(project: Project, results: Mapping[Page, Result], printed: bool, prev
 
     A preview has its own folder, and offers the printed editions as they last were.
     """
-    handed = hand_over(project, results)
+    handed = write_cell_outputs(project, results)
     own = {p: handed.get(p) or {p.path: editions.placeholder(p)} for p in project.pages}
     shared = assets.vendor_files(project) | editions.shared_files(project, results, printed)
-    site, downloads = Stage(project, "html", own, shared), editions.downloads(project)
+    site = Stage(project, "html", own, shared)
+    downloads = editions.downloads(project)
     books = {Stage(project, e, own, shared): name for e, name in downloads.items() if printed}
     destination = preview_folder(project) if preview else project.root / "_book"
 
@@ -58,10 +60,8 @@ def render(project: Project, results: Mapping[Page, Result], printed: bool, prev
         _publish(project, site.output() | fixed | dict(copies), destination)
 
     earlier = {name: project.root / "_book" / name for name in books.values()}
-    earlier, edited = (
-        {name: path for name, path in earlier.items() if path.exists()},
-        site.changed(),
-    )
+    earlier = {name: path for name, path in earlier.items() if path.exists()}
+    edited = site.changed()
     with ThreadPoolExecutor() as pool:
         jobs = [pool.submit(book.render, book.changed()) for book in books if not preview]
         site.render(edited)

@@ -7,7 +7,8 @@ from tdbook._core.files import read_rows
 from tdbook._core.markdown import pipe_table
 from tdbook.records.entries import Entries, Entry
 
-Z_95, Z_AGREES = 1.96, 3.0
+Z_95 = 1.96
+Z_AGREES = 3.0
 COLUMNS = ("name", "label", "published", "published_runs", "long_run", "long_run_se", "maximum")
 
 
@@ -53,7 +54,8 @@ def reproduction_table(numbers: Entries, prefix: str, root: Path = Path()) -> Ma
         if row["name"] not in numbers:
             rows.append([label, theirs, "not run", "", "", ""])
             continue
-        ours, (low, high) = numbers[row["name"]], repeat_range(row, numbers)
+        ours = numbers[row["name"]]
+        low, high = repeat_range(row, numbers)
         span = f"{low:.3g}\u00a0to\u00a0{high:.3g}".replace("-", "−") if high > low else ours.bare
         independent = f"{float(row['long_run']):.4g}".replace("-", "−")
         flag = "" if agrees_with_long_run(row, ours) else " (**differs**)"

@@ -75,7 +75,8 @@ def load_fresh(project: Project, page: Page, *, strictly: bool) -> Result | None
         return Result(code_digest(project, page), inputs.surroundings(project))
     try:
         stored = json.loads(project.result_path(page).read_bytes())
-        result, intact = Result(**stored["result"]), stored["digest"] == digest(stored["result"])
+        result = Result(**stored["result"])
+        intact = stored["digest"] == digest(stored["result"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
     if not intact or result.code != code_digest(project, page):

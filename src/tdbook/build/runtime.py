@@ -23,7 +23,7 @@ PYODIDE = (
 )
 # Of the classroom, only what the pages' exercises need: the other checks model the assignments.
 MODULES = (
-    "__init__.py acting.py exact.py stats.py _core/*.py envs/*.py linear/*.py live/*.py "
+    "__init__.py acting.py exact.py stats.py tuning.py _core/*.py envs/*.py linear/*.py live/*.py "
     "tabular/*.py classroom/__init__.py classroom/hints.py classroom/own_work.py "
     "classroom/practice.py classroom/tasks/__init__.py classroom/tasks/comparing.py "
     "classroom/tasks/page_*.py"
@@ -45,7 +45,8 @@ def _wheels(project: Project, requirements: Path) -> Iterable[Path]:
     lock = node_modules(project) / "pyodide" / "pyodide-lock.json"
     folder = project.work / "wheels" / f"{file_digest(requirements)}-{file_digest(lock)}"
     if not folder.exists():
-        info, coming = json.loads(lock.read_bytes())["info"], folder.with_name("coming")
+        info = json.loads(lock.read_bytes())["info"]
+        coming = folder.with_name("coming")
         shutil.rmtree(coming, ignore_errors=True)
         options = ["--no-deps", "--only-binary=:all:", f"--python-version={info['python']}"]
         options += [f"--platform=pyemscripten_{info['abi_version']}_wasm32", f"--dest={coming}"]

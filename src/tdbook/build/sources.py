@@ -194,7 +194,8 @@ class Page:
             raise self.error(line, f"{what} not valid YAML: {error}") from None
 
     def _cell(self, match: re.Match[str]) -> Cell:
-        line, indent = self.line_at(match.start("body")), match["fence"].rstrip("`")
+        line = self.line_at(match.start("body"))
+        indent = match["fence"].rstrip("`")
         body = re.sub(f"(?m)^{indent}", "", match["body"])
         if match["fence"].count("`") == 3 and re.search(_OPENING, body):
             raise self.error(line - 1, _UNCLOSED)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from tdbook._core.files import read_text, write_atomically
 from tdbook._core.fingerprints import content_digest, digest, file_digest
-from tdbook.build import assets, editions, outline, search, tools, troubles
+from tdbook.build import assets, diagnostics, editions, outline, search, tools
+from tdbook.build.cell_outputs import has_notebook
 from tdbook.build.errors import BuildError
-from tdbook.build.handover import has_notebook
 from tdbook.build.project import Project
 from tdbook.build.sources import Page
 
@@ -38,8 +38,11 @@ class Stage:
         own: Mapping[Page, Mapping[str, bytes]],
         shared: Mapping[str, bytes],
     ) -> None:
-        self.project, self.edition, self.own = project, edition, own
-        self.folder, self.record = project.work / edition, project.work / f"{edition}.json"
+        self.project = project
+        self.edition = edition
+        self.own = own
+        self.folder = project.work / edition
+        self.record = project.work / f"{edition}.json"
         self.added = {**shared, **{n: c for files in own.values() for n, c in files.items()}}
         known = project.files | {name: content_digest(c) for name, c in self.added.items()}
         self.parts = {page.path: sorted({*page.files, *own[page]}) for page in project.pages}
@@ -100,7 +103,8 @@ class Stage:
     def _render_pages(self, paths: list[str]) -> list[str] | None:
         """These pages and those that refer to them, or None if that would not be enough."""
         print(f"Rendering html: {', '.join(paths)}\n", end="", flush=True)
-        before, errors = outline.read(self.folder), {}
+        before = outline.read(self.folder)
+        errors = {}
         for path in paths:
             stale = Path(self.folder, "_book", path)
             shutil.rmtree(stale.with_name(f"{stale.stem}_files"), ignore_errors=True)
@@ -124,7 +128,8 @@ class Stage:
         return [*paths, *others]
 
     def _copy(self, name: str) -> None:
-        source, target = self.project.root / name, self.folder / name
+        source = self.project.root / name
+        target = self.folder / name
         target.parent.mkdir(parents=True, exist_ok=True)
         if name in self.added:
             target.write_bytes(self.added[name])
@@ -137,7 +142,9 @@ class Stage:
         try:
             tools.run("quarto", "render", target, "--to", self.edition, folder=self.folder)
         except tools.ToolError as error:
-            raise troubles.explain(self.project, error.log.replace(f"{self.folder}/", "")) from None
+            raise diagnostics.explain(
+                self.project, error.log.replace(f"{self.folder}/", "")
+            ) from None
 
     def _write_notebook(self, page: Page) -> None:
         """From the rendered page, so that it holds nothing which the page hides."""

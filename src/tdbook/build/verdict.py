@@ -18,7 +18,8 @@ def _predates_marks(page: Page, accepted: Mapping[Page, Record]) -> bool:
 
 
 def changes(page: Page, new: Record, accepted: Mapping[Page, Record]) -> Iterator[str]:
-    old, chaotic = accepted[page], drift.count_chaotic(accepted.values())
+    old = accepted[page]
+    chaotic = drift.count_chaotic(accepted.values())
     if _predates_marks(page, accepted):
         known = Entries.of(entry for entry in new.numbers.values() if entry.name in old.numbers)
         yield from drift.number_changes(old.numbers, known, chaotic)

@@ -103,7 +103,8 @@ def _note_written(assignment: Assignment, cell: Cell) -> None:
 
 
 def _note(assignment: Assignment, cell: Cell) -> None:
-    role, questions = cell.options.get("role"), assignment.questions
+    role = cell.options.get("role")
+    questions = assignment.questions
     if role not in ROLES:  # never a default, which could leak a solution
         raise ValueError(f"every cell needs `#| role:`, one of {', '.join(ROLES)}")
     if role in ("task", "answer") and (points := float(_option(cell, "points"))):

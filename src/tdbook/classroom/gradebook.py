@@ -10,7 +10,7 @@ from pathlib import Path
 from tdbook._core.files import write_atomically
 from tdbook.classroom.assignment import Assignment
 from tdbook.classroom.platforms.roster import Roster, Student
-from tdbook.classroom.practice import Mark
+from tdbook.classroom.practice import Verdict
 from tdbook.classroom.sheets import WrittenMarks, printable, write_sheet
 from tdbook.classroom.submissions import Submission
 
@@ -18,7 +18,7 @@ from tdbook.classroom.submissions import Submission
 @dataclass
 class Graded:
     submission: Submission
-    marks: dict[str, Mark] = field(default_factory=dict)
+    marks: dict[str, Verdict] = field(default_factory=dict)
     total: float = 0
     answers: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -38,7 +38,8 @@ def _that_counts(attempts: list[Graded]) -> tuple[Graded, list[str]]:
     """The latest that can be graded, or if the platform gives no times, the best."""
 
     def rank(one: Graded) -> tuple:
-        sender, written = one.submission.sender, sum(map(len, one.answers.values()))
+        sender = one.submission.sender
+        written = sum(map(len, one.answers.values()))
         time = sender.time.timestamp() if sender.time else 0
         return not one.submission.problem, time, one.total, sender.serial, written
 
@@ -77,14 +78,18 @@ def _marked(
 ) -> tuple[dict[str, str], list[str]]:
     """A graded row's cells and its lines of feedback. Sets its final mark, if all is marked."""
     assert row.graded
-    graded, cells, lines, written = row.graded, {}, [], []
+    graded = row.graded
+    cells = {}
+    lines = []
+    written = []
     for name, question in assignment.questions.items():
         status, message = graded.marks[name]
         cells[name] = f"{question.points * (status == 'passed'):g}"
         lines.append(f"{name}: {cells[name]} of {question.points:g}, {status}. {message}".strip())
     for asked in assignment.written.values():
         cells[asked.name] = answer = graded.answers[asked.name]
-        sender, number = graded.submission.sender.label, row.student.id if row.student else ""
+        sender = graded.submission.sender.label
+        number = row.student.id if row.student else ""
         mark, entry = sheet.enter(sender, row.name, number, asked, answer)
         row.notes += [f"{asked.name}: {entry['note']}"] if entry.get("note") else []
         written.append(mark)
@@ -108,7 +113,9 @@ def write(
     header = ["student", "id", "file", "status", "late", "total", "out_of", *assignment.questions]
     header += ["final", "final_out_of", "notes", *written, "feedback"]
     possible = sum(question.points for question in assignment.questions.values())
-    table, statuses, used = [], Counter[str](), Counter[str]()
+    table = []
+    statuses = Counter[str]()
+    used = Counter[str]()
     for row in rows:
         submission = (
             row.graded.submission if row.graded else Submission("", ("missing", "Nothing came."))

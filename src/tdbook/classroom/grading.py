@@ -53,7 +53,8 @@ def _job(assignment: Assignment, submission: Submission) -> Job:
 
 
 def _grade_one(assignment: Assignment, seed: int, submission: Submission, limits: Limits) -> Graded:
-    graded, expected = Graded(submission), made_for(assignment, seed)
+    graded = Graded(submission)
+    expected = made_for(assignment, seed)
     stamp = expected | submission.made_for
     if stamp["assignment"] != assignment.name:
         submission.problem = "wrong assignment", f"This notebook is for {stamp['assignment']}."
@@ -115,9 +116,11 @@ def grade(
     column: str | None = None,
     due: datetime | None = None,
 ) -> Path:
-    seed, found = read_course(root).seed, submissions.find(export)
+    seed = read_course(root).seed
+    found = submissions.find(export)
     assignment = read(root, _choose(names_in(root), found, wanted), seed)
-    output, short = _output_folder(root, assignment, output), f"hw{assignment.number}"
+    output = _output_folder(root, assignment, output)
+    short = f"hw{assignment.number}"
     # All that can be refused is read before the long work begins.
     sheet = WrittenMarks(output.resolve().parent / f"{short}-written.csv")
     enrolled = Roster(roster) if roster else None

@@ -24,10 +24,8 @@ def _outline(node: ast.FunctionDef | ast.ClassDef) -> str:
     docstring = ast.get_docstring(node)
     body = [f'"""{docstring}{chr(10) * (chr(10) in docstring)}"""'] if docstring else []
     if isinstance(node, ast.FunctionDef):
-        head, text = (
-            f"def {node.name}({ast.unparse(node.args)}):",
-            "\n".join([*body, "raise NotImplementedError"]),
-        )
+        head = f"def {node.name}({ast.unparse(node.args)}):"
+        text = "\n".join([*body, "raise NotImplementedError"])
     else:
         methods = [part for part in node.body if isinstance(part, ast.FunctionDef)]
         public = [m for m in methods if not m.name.startswith("_") or m.name.endswith("__")]

@@ -15,25 +15,25 @@ from tdbook.classroom.tasks import check_for
 SLOW_SECONDS = 5
 
 
-class Mark(NamedTuple):
+class Verdict(NamedTuple):
     status: str
     message: str = ""
 
 
-def attempt(action: Callable[[], Any]) -> Mark:
+def attempt(action: Callable[[], Any]) -> Verdict:
     """A status and a message for a student, whatever their code does."""
     try:
         with own_work():
             action()
     except Wrong as wrong:
-        return Mark("wrong", str(wrong))
+        return Verdict("wrong", str(wrong))
     except NotImplementedError:
-        return Mark("not done", "This is not written yet.")
+        return Verdict("not done", "This is not written yet.")
     except MemoryError:
-        return Mark("out of memory", "Your code asked for too much memory.")
+        return Verdict("out of memory", "Your code asked for too much memory.")
     except (Exception, SystemExit) as error:
-        return Mark("error", f"Your code raised {described(error)}")
-    return Mark("passed")
+        return Verdict("error", f"Your code raised {described(error)}")
+    return Verdict("passed")
 
 
 def described(error: BaseException) -> str:
@@ -76,14 +76,17 @@ def check(work: Any, assertions: Callable[[], Any] | None = None) -> None:
     An instructor's own task comes with its `assertions`.
     """
     if assertions:
-        name, action = assertions.__name__.removeprefix("check_"), asserting(assertions)
+        name = assertions.__name__.removeprefix("check_")
+        action = asserting(assertions)
     elif found := name_of(work, sys._getframe(1).f_globals, _BuiltIn()):
-        name, action = found, built_in(found, work)
+        name = found
+        action = built_in(found, work)
     else:
         raise ValueError(f"there is no check for {work!r}: keep the task's own name")
-    started, mark = time.thread_time(), attempt(action)
+    started = time.thread_time()
+    mark = attempt(action)
     if mark.status == "passed" and time.thread_time() - started > SLOW_SECONDS:
-        mark = Mark(
+        mark = Verdict(
             "too slow", f"It is right, but the grader may stop it after {SLOW_SECONDS} seconds."
         )
     print(f"{name}: {mark.status}. {mark.message}".strip())

@@ -56,9 +56,11 @@ class WrittenMarks:
 
     def reload(self) -> None:
         rows = read_rows(self.path, ("key", "mark", "out_of")) if self.path.exists() else {}
-        self.rows, self.entered = {}, {}
+        self.rows = {}
+        self.entered = {}
         for line, row in rows.items():
-            where, key = f"{self.path}, line {line}", row["key"].lower()
+            where = f"{self.path}, line {line}"
+            key = row["key"].lower()
             if not key or key in self.rows:
                 raise ValueError(f"{where}: each row needs its own key, as the grader wrote it")
             self.rows[key] = row

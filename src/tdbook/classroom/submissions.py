@@ -52,10 +52,12 @@ def _is_receipt(file: File, sender: Sender) -> bool:
 
 def find(path: Path) -> list[Submission]:
     """One submission for each notebook and sender, and one for each sender who sent none."""
-    files, notebooks = [], {}
+    files = []
+    notebooks = {}
     for file in files_in(path):
         if file.suffix == ".ipynb":
-            notebooks[file.parts], file = _read(file), file._replace(content=b"")
+            notebooks[file.parts] = _read(file)
+            file = file._replace(content=b"")
         files.append(file)
     if not notebooks:
         raise ValueError(f"{path} holds no .ipynb files")

@@ -11,7 +11,8 @@ def between(rng: np.random.Generator, low: float, high: float, step: float) -> f
 
 def cliff_map(rng: np.random.Generator) -> str:
     """A cliff of random length, with some walls. The top row and both sides stay open."""
-    rows, columns = int(rng.integers(4, 6)), int(rng.integers(7, 12))
+    rows = int(rng.integers(4, 6))
+    columns = int(rng.integers(7, 12))
     cells = np.full((rows, columns), ".")
     cells[-1] = ["S", *"C" * (columns - 2), "G"]
     for _ in range(2):

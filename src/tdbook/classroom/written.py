@@ -16,7 +16,8 @@ ALIKE = 0.8  # another course seed, or a mended typo, changes a few of a cell's 
 
 def _after(text: str, prose: str) -> str | None:
     """What has been added to a cell of the handout's, or None if this is no such cell."""
-    words, own = text.split(), prose.split()
+    words = text.split()
+    own = prose.split()
     head = words[: len(own)]
     if own and SequenceMatcher(None, head, own, autojunk=False).ratio() >= ALIKE:
         return " ".join(words[len(own) :])
@@ -49,16 +50,20 @@ def collect(assignment: Assignment, cells: Sequence[NotebookCell]) -> dict[str, 
     prose = [b.text.strip() for b in assignment.blocks if isinstance(b, Prose)]
     others = [text for text in prose if text not in prompts]
     found: dict[str, list[str]] = {question.name: [] for question in questions}
-    current, stray = None, []
+    current = None
+    stray = []
     for cell in cells:
         text = _words(cell)
         for question in questions:
             if (added := _after(text, question.prompt)) is not None:
-                current, text = question, added
+                current = question
+                text = added
             if cell.written == question.name or _label(question).search(text):
-                current, text = question, _label(question).sub(" ", text, count=1)
+                current = question
+                text = _label(question).sub(" ", text, count=1)
         if text.lstrip().startswith(RUBRIC) and "| Points |" in text:
-            current, stray = None, [""]
+            current = None
+            stray = [""]
         elif any(_after(text, other) is not None for other in others):
             current = None
         elif current:

@@ -183,8 +183,9 @@ class ReplayAgent(NStepSettings, QAgent):
 class DQN(ReplayAgent, WithQNetwork):
     """Deep Q-learning from a replay buffer. The defaults suit small tasks."""
 
-    target_every: int | None = 100  # steps between copies; None for no target network
+    target_every: int | None = 50  # steps between copies; None for no target network
     replay: bool = True  # False keeps only the latest batch's worth of steps
+    learning_rate: float = 0.005
 
     def make_learner(self, network: Any, noise: Noise | None) -> Learner:
         return DQNLearner(network, self, noise, self.target_every)

@@ -19,7 +19,7 @@ from tdbook.deep.tasks.copies import open_copies
 from tdbook.deep.tasks.problems import BuiltIn, Problem, describe, make_env
 from tdbook.deep.tasks.translation import Translator
 from tdbook.envs.copies import Copies, Step
-from tdbook.envs.gym.making import LONGEST_EPISODE, endless_episode, time_limit_of
+from tdbook.envs.gym.factory import LONGEST_EPISODE, endless_episode, time_limit_of
 
 
 class Protocol(NamedTuple):

@@ -14,7 +14,8 @@ class NotFinite(Exception):
     """Something has a NaN or infinity in one of its rows, which are runs."""
 
     def __init__(self, what: str, by_run: np.ndarray) -> None:
-        self.what, self.row = what, int(np.isfinite(by_run).argmin())
+        self.what = what
+        self.row = int(np.isfinite(by_run).argmin())
 
 
 @compiled
@@ -61,10 +62,13 @@ class EpsilonGreedy(Exploration):
         epsilon: Callable[[float], float],
         rngs: np.ndarray,
     ) -> None:
-        self.values, self.epsilon, self.rngs = values, epsilon, rngs
+        self.values = values
+        self.epsilon = epsilon
+        self.rngs = rngs
 
     def act(self, by_run: np.ndarray, legal: np.ndarray | None, progress: float) -> np.ndarray:
-        values, actions = self.values(by_run), np.empty(len(self.rngs), np.int64)
+        values = self.values(by_run)
+        actions = np.empty(len(self.rngs), np.int64)
         if not _choose(values, legal, self.epsilon(progress), self.rngs, actions):
             raise NotFinite("Q", self.values(by_run).sum(axis=(1, 2)))
         return actions

@@ -10,7 +10,10 @@ import torch
 from tdbook.envs.copies import Step
 
 POINTS = 40  # on each training curve
-RECENT_STEPS, RECENT_EPISODES, RECENT_RUNS = 10_000, 5, 32  # what the progress bar looks at
+# What the progress bar looks at.
+RECENT_STEPS = 10_000
+RECENT_EPISODES = 5
+RECENT_RUNS = 32
 
 
 @dataclass
@@ -84,10 +87,12 @@ class Stopwatch:
     STATE = ("seconds",)
 
     def __init__(self) -> None:
-        self.seconds, self.last = 0.0, time.thread_time()
+        self.seconds = 0.0
+        self.last = time.thread_time()
 
     def read(self) -> float:
-        earlier, self.last = self.last, time.thread_time()
+        earlier = self.last
+        self.last = time.thread_time()
         self.seconds += (self.last - earlier) * torch.get_num_threads()
         return self.seconds
 
@@ -102,10 +107,13 @@ class HistoryRecorder:
     GROWING = ("rewards", "ended")
 
     def __init__(self, runs: range, envs: int, steps: int, n_states: int) -> None:
-        self.runs, self.envs, self.time = runs, envs, 0
+        self.runs = runs
+        self.envs = envs
+        self.time = 0
         self.rewards = np.zeros((steps // envs, len(runs) * envs))
         self.ended = np.zeros(self.rewards.shape, bool)
-        self.losses, self.updates = np.zeros((len(runs), POINTS)), np.zeros(POINTS)
+        self.losses = np.zeros((len(runs), POINTS))
+        self.updates = np.zeros(POINTS)
         self.dormant = np.full_like(self.losses, np.nan)
         self.visits, self.replays = np.zeros((2, len(runs), n_states), np.int64)
         self.stopwatch = Stopwatch()
@@ -149,7 +157,8 @@ class HistoryRecorder:
     def recent_return(self) -> str:
         start = max(self.time - RECENT_STEPS, 0)
         window = np.s_[start : self.time, : RECENT_RUNS * self.envs]
-        rewards, ended = self.rewards[window], self.ended[window]
+        rewards = self.rewards[window]
+        ended = self.ended[window]
         copy, _, totals = episodes_of(rewards, ended, range(rewards.shape[1]))
         whole = (np.diff(copy, prepend=-1) == 0) | (start == 0)  # the window may begin inside one
         latest = np.searchsorted(copy, copy, side="right") - np.arange(len(copy)) <= RECENT_EPISODES

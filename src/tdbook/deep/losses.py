@@ -115,7 +115,9 @@ class HLGauss:
     """The outputs are logits over bins, trained toward a blur of the usual target."""
 
     def __init__(self, low: float, high: float, bins: int, like: Tensor) -> None:
-        self.low, self.high, width = low, high, (high - low) / (bins - 2 * PADDING)
+        self.low = low
+        self.high = high
+        width = (high - low) / (bins - 2 * PADDING)
         self.edges = low + width * (torch.arange(bins + 1).to(like) - PADDING)
         self.centres = self.edges[:-1] + width / 2
 

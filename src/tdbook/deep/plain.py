@@ -9,8 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-GAMMA, LEARNING_RATE, BATCH, BUFFER = 0.99, 0.002, 128, 50_000
-WARMUP, UPDATE_EVERY, TARGET_EVERY = 1000, 4, 500
+GAMMA = 0.99
+LEARNING_RATE = 0.002
+BATCH = 128
+BUFFER = 50_000
+WARMUP = 1000
+UPDATE_EVERY = 4
+TARGET_EVERY = 500
 
 
 def update(

@@ -48,8 +48,10 @@ class Noise:
     STATE = ("draws", "block", "used")
 
     def __init__(self, draws: Draws, like: torch.Tensor) -> None:
-        self.draws, self.like = draws, like
-        self.block, self.used = like.new_empty(0, 0, 0), 0
+        self.draws = draws
+        self.like = like
+        self.block = like.new_empty(0, 0, 0)
+        self.used = 0
         # Drawing among the normal's quantiles is four times as quick as drawing from it.
         x = torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16)
         self.factors = (x.sign() * x.abs().sqrt()).float().numpy()
@@ -58,6 +60,7 @@ class Noise:
         """Fresh factors, (runs, 1, n)."""
         if self.used + n > self.block.shape[2]:
             drawn = self.draws.among(self.factors, max(n, self.BLOCK))
-            self.block, self.used = drawn.to(self.like)[:, None], 0
+            self.block = drawn.to(self.like)[:, None]
+            self.used = 0
         self.used += n
         return self.block.narrow(2, self.used - n, n)

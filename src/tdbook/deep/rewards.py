@@ -97,7 +97,8 @@ def _return_outside(
             if sign * (mildest - edge) > slack:
                 return mildest
             if terminated[i] or sign * (total + discount * edge - edge) <= 0:
-                total, discount = 0.0, 1.0  # a return that begins now would pass the edge sooner
+                total = 0.0  # a return that begins now would pass the edge sooner
+                discount = 1.0
             totals[side, i] = total
             discounts[side, i] = discount
     return np.nan

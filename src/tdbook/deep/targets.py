@@ -42,7 +42,9 @@ def n_step_return(
     lengths = np.empty((runs, batch), np.int64)
     for run in range(runs):
         for b in range(batch):
-            total, discount, m = 0.0, 1.0, 0
+            total = 0.0
+            discount = 1.0
+            m = 0
             while m < n and counted[m, run, b]:
                 total += discount * rewards[m, run, b]
                 discount *= gamma

@@ -28,7 +28,7 @@ from tdbook.deep.tasks.copies import open_copies
 from tdbook.deep.tasks.problems import BuiltIn, Problem, describe, make_env, with_frames
 from tdbook.deep.tasks.spaces import Space
 from tdbook.deep.tasks.translation import Translator, with_labels
-from tdbook.envs.gym.making import endless_episode
+from tdbook.envs.gym.factory import endless_episode
 
 
 class Agents(storage.Saved):

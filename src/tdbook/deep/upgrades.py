@@ -13,7 +13,7 @@ def settings(old: Json) -> Json:
     if "optimizer" in old or "gamma" not in old:  # today's, or those of another library's agent
         return old
     new = {"optimizer": {"name": "Adam"}, "scale_rewards": False}
-    new |= {"cut_traces": False, "clip_returns": True} | old
+    new |= {"cut_traces": False, "clip_returns": True, "target_epsilon": 0.01} | old
     if old["experts"] and "slots" not in old:
         new["slots"] = 1
     for name, value in new.items():

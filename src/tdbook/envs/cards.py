@@ -10,7 +10,8 @@ from tdbook._core import checks
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.outcomes import Outcome
 
-STICK, HIT = 0, 1
+STICK = 0
+HIT = 1
 CARDS = {card: (4 if card == 10 else 1) / 13 for card in range(1, 11)}
 HANDS = list(product(range(12, 22), (False, True), CARDS))  # total, usable ace, dealer's card
 

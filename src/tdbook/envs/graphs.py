@@ -10,15 +10,15 @@ WORTH_COMPILING = 200_000  # edges
 LARGEST_DENSE = 600  # states
 
 
-class Chain(NamedTuple):
+class Edges(NamedTuple):
     """Edge i goes from `here[i]` to `there[i]` with `chance[i]`. Parallel edges add up."""
 
     here: np.ndarray
     there: np.ndarray
     chance: np.ndarray
 
-    def backwards(self) -> "Chain":
-        return Chain(self.there, self.here, self.chance)
+    def backwards(self) -> "Edges":
+        return Edges(self.there, self.here, self.chance)
 
 
 @compiled
@@ -35,7 +35,7 @@ def _search(
                 count += 1
 
 
-def reachable(chain: Chain, sources: np.ndarray) -> np.ndarray:
+def reachable(chain: Edges, sources: np.ndarray) -> np.ndarray:
     """Which states some path reaches from those where `sources` is true."""
     first = np.r_[0, np.bincount(chain.here, minlength=len(sources)).cumsum()]
     there = chain.there[np.argsort(chain.here, kind="stable")]
@@ -46,7 +46,7 @@ def reachable(chain: Chain, sources: np.ndarray) -> np.ndarray:
     return found
 
 
-def discounted_sums(chain: Chain, reward: np.ndarray, gamma: float) -> np.ndarray:
+def discounted_sums(chain: Edges, reward: np.ndarray, gamma: float) -> np.ndarray:
     """The solution of v = reward + gamma P v. Small chains need no SciPy."""
     n = len(reward)
     if n <= LARGEST_DENSE:

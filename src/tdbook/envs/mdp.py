@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tdbook._core import checks
-from tdbook.envs.graphs import Chain, reachable
+from tdbook.envs.graphs import Edges, reachable
 from tdbook.envs.labels import Labels, hashable
 from tdbook.envs.outcomes import numbered
 from tdbook.envs.sampling import Table, draw_start, draw_step
@@ -53,6 +53,7 @@ class FiniteMDP:
         actions: Iterable[Hashable] | None = None,
     ) -> None:
         rows, states, actions = numbered(outcomes, states, actions)
+        n_states = checks.count_or_none("n_states", n_states)
         needed = int(max(rows.state.max(), rows.next_state.max())) + 1
         self.n_states = len(states) if states else n_states or needed
         self.n_actions = len(actions) if actions else int(rows.action.max()) + 1
@@ -120,11 +121,11 @@ class FiniteMDP:
         _read_only(matrix.data)
         return matrix
 
-    def chain(self, policy: np.ndarray) -> Chain:
+    def chain(self, policy: np.ndarray) -> Edges:
         """The steps from state to state that go on, under a policy of (states, actions)."""
         chance = policy.ravel()[self.pair] * self.probability
         on = np.flatnonzero((chance > 0) & ~self.terminated)
-        return Chain(self.pair[on] // self.n_actions, self.next_state[on], chance[on])
+        return Edges(self.pair[on] // self.n_actions, self.next_state[on], chance[on])
 
     def can_end(self, policy: np.ndarray) -> np.ndarray:
         """The states from which the policy has some chance of ending the episode."""

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdbook._core.jit import compiled
-from tdbook.envs.graphs import Chain, discounted_sums
+from tdbook.envs.graphs import Edges, discounted_sums
 from tdbook.envs.mdp import FiniteMDP
 
 ACCURACY = 1e-10  # the proven error, as a share of the largest value
@@ -159,7 +159,7 @@ def _settle(
         # The greedy policy's values are v, plus the Bellman errors that it meets on its way.
         taken = moves[greedy].tocoo()
         change = discounted_sums(
-            Chain(taken.row, taken.col, taken.data), errors, gamma * (1 - LEAK)
+            Edges(taken.row, taken.col, taken.data), errors, gamma * (1 - LEAK)
         )
         v += change
         if gap <= SETTLED * largest:

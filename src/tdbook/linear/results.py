@@ -15,7 +15,7 @@ from tdbook.envs.policies import mask_for
 from tdbook.linear.agent import play_greedily
 from tdbook.linear.tiles import Tiling, tiles_of
 from tdbook.tabular import storage
-from tdbook.tabular.playing import EVALUATION
+from tdbook.tabular.evaluation import EVALUATION
 from tdbook.tabular.results import Acting, Prediction
 from tdbook.tabular.tasks import Env
 

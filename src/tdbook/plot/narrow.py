@@ -11,7 +11,8 @@ from matplotlib.ticker import AutoLocator
 
 WIDTH = 3.6  # inches, which a phone shows at about their real size
 SMALLEST = 9.0  # points, or 12 pixels
-PANEL_HEIGHT, LINE_HEIGHT = 2.4, 0.21  # inches
+PANEL_HEIGHT = 2.4  # inches
+LINE_HEIGHT = 0.21
 LETTERS = 52  # that fit across, in a legend
 
 

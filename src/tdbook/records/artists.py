@@ -72,7 +72,8 @@ def _interval(line: Line2D, other: Artist) -> tuple[Any, Any] | None:
     """The line's values and margins, if `other` is its band or its whiskers."""
     points = np.asarray(line.get_xydata())
     if isinstance(other, FillBetweenPolyCollection) and len(other.get_paths()) == 1:
-        edge, n = np.asarray(other.get_paths()[0].vertices), len(points)
+        edge = np.asarray(other.get_paths()[0].vertices)
+        n = len(points)
         ends = edge[1 : n + 1], edge[-2 : n + 1 : -1]
     elif isinstance(other, LineCollection) and {len(s) for s in other.get_segments()} == {2}:
         ends = tuple(np.transpose(other.get_segments(), (1, 0, 2)))

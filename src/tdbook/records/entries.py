@@ -112,7 +112,9 @@ def to_csv(entries: Entries, tolerances: Mapping[str, float]) -> str:
 def read_csv(path: Path) -> Entries:
     entries = Entries()
     for line, row in read_rows(path, COLUMNS).items():
-        name, kind, where = row["name"].lower(), row["kind"].lower(), f"{path}, line {line}"
+        name = row["name"].lower()
+        kind = row["kind"].lower()
+        where = f"{path}, line {line}"
         value, se, low, high, runs = (
             read_numbers(row[column], f"{where}: {column}", count=1)[0] for column in COLUMNS[2:]
         )

@@ -49,7 +49,9 @@ def _ranges(arrays: Mapping[str, Sequence[float]]) -> Iterator[str]:
     for name, array in arrays.items():
         finite = [x for x in array if math.isfinite(x)]
         if finite and not name.startswith("_"):
-            low, high, mean = min(finite), max(finite), math.fsum(finite) / len(finite)
+            low = min(finite)
+            high = max(finite)
+            mean = math.fsum(finite) / len(finite)
             spread = f" to {high:.4g} mean {mean:.4g}" if high > low else ""
             yield f"{name} {low:.4g}{spread}"
 
@@ -58,7 +60,8 @@ def mark(
     name: str, look: str, arrays: Mapping[str, Sequence[float]] | None = None, kind: str = "exact"
 ) -> Mark:
     """Arrays whose names begin with _ count in the checksum, but are not described."""
-    look, arrays = " ".join(look.split()), arrays or {}
+    look = " ".join(look.split())
+    arrays = arrays or {}
     if len(look) > LONGEST_LOOK:
         look = f"{look[:LONGEST_LOOK]}… {digest(look)[:8]}"
     look = f"“{look}”" if look.startswith(tuple("=+-@")) else look  # no formula for a spreadsheet
@@ -104,7 +107,8 @@ def of_data(name: str, data: Any, kind: str) -> Mark:
 
 def by_name(marks: Iterable[Mark]) -> Marks:
     """Marks that share a name are numbered, from the second on."""
-    named, counts = Marks(), Counter[str]()
+    named = Marks()
+    counts = Counter[str]()
     for one in marks:
         counts[one.name] += 1
         name = one.name if counts[one.name] == 1 else f"{one.name} ({counts[one.name]})"
@@ -128,7 +132,9 @@ def to_csv(marks: Marks) -> str:
 def read_csv(path: Path) -> Marks:
     marks = Marks()
     for line, row in read_rows(path, COLUMNS).items():
-        name, kind, where = row["name"], row["kind"].lower(), f"{path}, line {line}"
+        name = row["name"]
+        kind = row["kind"].lower()
+        where = f"{path}, line {line}"
         if kind not in KINDS:
             raise ValueError(f"{where}: kind must be one of {KINDS}, got {row['kind']!r}")
         if name in marks:

@@ -15,7 +15,7 @@ from tdbook.tabular.schedules import visit
 from tdbook.tabular.tasks import Env
 
 
-class Window(NamedTuple):
+class Lookahead(NamedTuple):
     n: int
     episode: Episode
 
@@ -30,7 +30,7 @@ def learn_from_steps(agent: Agent, episode: Episode, t: int, horizon: int, tail:
 
 
 @compiled
-def n_step_episode(world: World, agent: Agent, window: Window) -> None:
+def n_step_episode(world: World, agent: Agent, window: Lookahead) -> None:
     states, actions, rewards = window.episode
     states[0] = reset(world, agent.rng)
     actions[0] = act(agent, states[0])
@@ -50,7 +50,7 @@ def n_step_episode(world: World, agent: Agent, window: Window) -> None:
 def n_step_sarsa(env: Env, *, n: int, **settings: Unpack[ControlSettings]) -> Control:
     """SARSA whose target takes n rewards before it bootstraps."""
     n = checks.count("n", n)
-    return run_control(env, n_step_episode, lambda space: Window(n, space.episode()), **settings)
+    return run_control(env, n_step_episode, lambda space: Lookahead(n, space.episode()), **settings)
 
 
 class Traces(NamedTuple):

@@ -21,7 +21,7 @@ from tdbook.envs.labels import Labels
 from tdbook.envs.policies import LOWEST, mask_for, only_legal
 from tdbook.envs.world import World
 from tdbook.tabular import storage
-from tdbook.tabular.playing import greedy_returns
+from tdbook.tabular.evaluation import greedy_returns
 from tdbook.tabular.tasks import Env, Task
 
 if TYPE_CHECKING:

@@ -30,7 +30,8 @@ def tree(sketch: Sketch, top: Point, rows: str, spread: float = 0.7) -> None:
     """
     root, *kinds = rows.split()
     _node(sketch, top, root, RED)
-    xs, y = [top[0]], top[1]
+    xs = [top[0]]
+    y = top[1]
     for depth, kind in enumerate(kinds, 1):
         offsets = np.linspace(-spread, spread, BRANCHES[kind]) if kind in BRANCHES else np.zeros(1)
         for x in xs:
@@ -46,7 +47,8 @@ def tree(sketch: Sketch, top: Point, rows: str, spread: float = 0.7) -> None:
             offsets = np.zeros(1)
         elif kind in BRANCHES:
             spread *= 0.75 / BRANCHES[kind] if kind == "actions" else 0.55
-        xs, y = [x + offset for x in xs for offset in offsets], y + LEVEL
+        xs = [x + offset for x in xs for offset in offsets]
+        y = y + LEVEL
 
 
 def side_by_side(named: Mapping[str, str], spread: float = 0.7) -> Figure:
@@ -76,7 +78,8 @@ def lambda_return() -> Figure:
 
 
 def double_q(method: str = "Q-learning", tables: tuple[str, ...] = ("Q", "Q_1", "Q_2")) -> Figure:
-    sketch, (only, chooser, judge) = Sketch(3.6), tables
+    sketch = Sketch(3.6)
+    only, chooser, judge = tables
     for x, name in [(3, method), (9, f"Double {method}")]:
         sketch.text((x, 0.3), name)
         tree(sketch, (x, 0.95), "action state best")

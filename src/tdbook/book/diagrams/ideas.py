@@ -28,9 +28,12 @@ def policy_iteration() -> Figure:
 
 def fading_trace(visits: tuple[int, ...] = (1, 3, 4, 12), fade: float = 0.8) -> Figure:
     """One state's trace, in units of the step size."""
-    sketch, floor, steps = Sketch(5.6), 4.2, range(20)
+    sketch = Sketch(5.6)
+    floor = 4.2
+    steps = range(20)
     for name, colour, kept, dash in [("Accumulating", BLUE, 1, "-"), ("Replacing", RED, 0, "--")]:
-        points, z = [], 0.0
+        points = []
+        z = 0.0
         for t in steps:
             points.append((1.4 + t / 2, floor - 1.4 * z))
             z = kept * z + 1 if t in visits else z
@@ -51,7 +54,9 @@ def fading_trace(visits: tuple[int, ...] = (1, 3, 4, 12), fade: float = 0.8) -> 
 
 def tile_coding() -> Figure:
     """Three grids over a line, and the tiles of two nearby states."""
-    sketch, width, states = Sketch(5.2), 2.4, {"$s$": (5.4, BLUE), "$s'$": (6.3, RED)}
+    sketch = Sketch(5.2)
+    width = 2.4
+    states = {"$s$": (5.4, BLUE), "$s'$": (6.3, RED)}
     for grid in range(3):
         y = 1.5 + grid
         sketch.text((0.9, y), f"Grid {grid + 1}")
@@ -72,7 +77,11 @@ def projection() -> Figure:
     plane = [(0.2, 6.5), (2.6, 3.7), (11.8, 3.7), (9.4, 6.5)]
     sketch.ax.add_patch(Polygon(plane, fc=tint(BLUE, 0.13), ec=BLUE))
     sketch.text((5, 7), "All the values that the features can express", BLUE)
-    now, backed, dropped, truth, best = (2.3, 5.6), (5.2, 1.9), (5.2, 5), (9.2, 0.9), (9.2, 4.4)
+    now = (2.3, 5.6)
+    backed = (5.2, 1.9)
+    dropped = (5.2, 5)
+    truth = (9.2, 0.9)
+    best = (9.2, 4.4)
     sketch.arrow(now, backed, "back up", gap=0.15, aside=1)
     sketch.arrow(backed, dropped, "project", gap=0.15, aside=0.9)
     sketch.line(now, dropped, colour=RED, lw=2.2)

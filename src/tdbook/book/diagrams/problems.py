@@ -16,7 +16,10 @@ def _circle(centre: Point, radius: float, count: int) -> list[Point]:
 
 
 def machine() -> Figure:
-    sketch, good, worn, run = Sketch(5), (2, 2.7), (10, 2.7), (6, 1.9)
+    sketch = Sketch(5)
+    good = (2, 2.7)
+    worn = (10, 2.7)
+    run = (6, 1.9)
     sketch.state(good, "Good", BLUE, 0.75)
     sketch.state(worn, "Worn", radius=0.75)
     sketch.line(good, run)
@@ -81,7 +84,8 @@ def mountain_car() -> Figure:
 
 
 def star() -> Figure:
-    sketch, hub = Sketch(5.6), (6, 4.2)
+    sketch = Sketch(5.6)
+    hub = (6, 4.2)
     for number, x in enumerate(np.linspace(1.1, 10.9, 6), 1):
         sketch.state((x, 1.7), str(number))
         sketch.text((x, 0.65), f"$2w_{number}$\n$+\\, w_8$")
@@ -93,7 +97,8 @@ def star() -> Figure:
 
 
 def three_states() -> Figure:
-    sketch, places = Sketch(3.7), _circle((3.2, 2.1), 1.5, 3)
+    sketch = Sketch(3.7)
+    places = _circle((3.2, 2.1), 1.5, 3)
     for number, place in enumerate(places):
         sketch.state(place, str(number + 1))
         sketch.arrow(place, places[number - 1], bend=-0.2)
@@ -136,7 +141,8 @@ def catch() -> Figure:
 
 
 def lottery() -> Figure:
-    sketch, places = Sketch(4.4), _circle((2.6, 2.35), 1.7, 5)
+    sketch = Sketch(4.4)
+    places = _circle((2.6, 2.35), 1.7, 5)
     for pair in permutations(places, 2):
         sketch.arrow(*pair, colour=GREY)
     for place in places:
@@ -146,7 +152,8 @@ def lottery() -> Figure:
 
 
 def ring() -> Figure:
-    sketch, places = Sketch(4.8), _circle((2.6, 2.4), 1.9, 48)
+    sketch = Sketch(4.8)
+    places = _circle((2.6, 2.4), 1.9, 48)
     for number, place in enumerate(places):
         pay = np.sin(3 * 2 * np.pi * number / len(places))
         sketch.dot(place, BLUE if pay > 0 else RED, 0.02 + 0.1 * abs(pay))
@@ -157,7 +164,8 @@ def ring() -> Figure:
 
 
 def quiz() -> Figure:
-    sketch, answers = Sketch(3.6), ["ABBAAB", "BBABAA", "ABABBA"]
+    sketch = Sketch(3.6)
+    answers = ["ABBAAB", "BBABAA", "ABABBA"]
     for row, key in enumerate(answers):
         sketch.text((0.4, 1.3 + 0.9 * row), f"From step {200 * row}", ha="left")
         for column, answer in enumerate(key):

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from tdbook.book.diagrams.sketch import Point, Sketch
 from tdbook.plot.style import BLUE, GREY
 
-GAP, END = "⋯", "end"
+GAP = "⋯"
+END = "end"
 
 
 def _row(sketch: Sketch, y: float, names: Sequence[str], start: int | None) -> list[Point]:
@@ -36,7 +37,8 @@ def _one_way(sketch: Sketch, places: Sequence[Point]) -> None:
 
 
 def walk(states: int, left_reward: str) -> Figure:
-    sketch, middle = Sketch(1.9), (states + 1) // 2
+    sketch = Sketch(1.9)
+    middle = (states + 1) // 2
     names = "1 2 3 4 5" if states == 5 else f"1 {GAP} {middle} {GAP} {states}"
     first, *inner, last = _row(sketch, 1, [END, *names.split(), END], start=3)
     _both_ways(sketch, inner)

@@ -11,7 +11,8 @@ from tdbook.plot.style import GREY, INK, PALE
 
 Point = tuple[float, float]
 
-UNIT, WIDTH = 0.4, 12  # inches, and units across: narrow enough to read on a phone
+UNIT = 0.4  # inches
+WIDTH = 12  # units across: narrow enough to read on a phone
 RADIUS = 0.42  # of a state
 
 
@@ -68,13 +69,15 @@ class Sketch:
         shape = {"arrowstyle": "-|>", "connectionstyle": f"arc3,rad={-bend}", "color": colour}
         sizes = {"shrinkA": shrink, "shrinkB": shrink, "lw": 1.2, "mutation_scale": 11}
         self.ax.annotate("", tip, tail, arrowprops={**shape, **sizes}, zorder=2)
-        across, down = tip[0] - tail[0], tip[1] - tail[1]
+        across = tip[0] - tail[0]
+        down = tip[1] - tail[1]
         away = bend / 2 + aside / math.hypot(across, down)
         self.text((tail[0] + across / 2 + away * down, tail[1] + down / 2 - away * across), label)
 
     def loop(self, at: Point, label: str = "", radius: float = RADIUS) -> None:
         """An arrow from a state back to itself, above it."""
-        (x, y), half = at, 0.27
+        x, y = at
+        half = 0.27
         rim = y - math.sqrt(radius**2 - half**2)
         self.arrow((x - half, rim), (x + half, rim), bend=2, gap=0)
         self.text((x, rim - 0.95), label)

@@ -14,11 +14,13 @@ from tdbook.deep.tasks.problems import describe, make_env, with_frames
 def _greedy_score(model: Any, env: gym.Env, episodes: int) -> float:
     total = 0.0
     for _ in range(episodes):
-        observation, over = env.reset()[0], False
+        observation = env.reset()[0]
+        over = False
         while not over:
             action = model.predict(observation, deterministic=True)[0]
             observation, reward, terminated, truncated, _ = env.step(int(action))
-            total, over = total + float(reward), terminated or truncated
+            total = total + float(reward)
+            over = terminated or truncated
     return total / episodes
 
 
@@ -47,7 +49,8 @@ class StableBaselines:
         env, trial = (with_frames(make_env(name), describe(name)) for _ in range(2))
         trial.reset(seed=2**31 + seed)
         settings = self.to_json()
-        seconds, total_timesteps = settings.pop("seconds"), settings.pop("total_timesteps")
+        seconds = settings.pop("seconds")
+        total_timesteps = settings.pop("total_timesteps")
         model = DQN("CnnPolicy", env, seed=seed, device="cpu", **settings)
         looks: list[tuple[int, float, float]] = []
         origin = time.thread_time()

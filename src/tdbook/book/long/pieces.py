@@ -28,7 +28,8 @@ class Speckles(gym.Env):
 
     def __init__(self, shape: list[int], actions: int) -> None:
         self.observation_space = gym.spaces.Box(0, 255, shape, np.uint8)
-        self.action_space, self.shape = gym.spaces.Discrete(actions), shape
+        self.action_space = gym.spaces.Discrete(actions)
+        self.shape = shape
 
     def _screen(self) -> np.ndarray:
         screen = np.full(self.shape, 40, np.uint8)

@@ -79,8 +79,10 @@ def curves_of(result: Result) -> Curves:
 
 def why_outdated(piece: Piece, result: Result) -> str:
     """Empty if running the piece again would follow the same settings and rules."""
-    old, new = dict(result["request"]), json.loads(json.dumps(piece.request()))
-    old_settings, new_settings = old.pop("settings"), new.pop("settings")
+    old = dict(result["request"])
+    new = json.loads(json.dumps(piece.request()))
+    old_settings = old.pop("settings")
+    new_settings = new.pop("settings")
     unused = piece.agent.unused() if isinstance(piece.agent, DeepAgent) else {}
     for name in sorted(new_settings.keys() - unused.keys()):
         default = getattr(type(piece.agent), name, None)  # for one that was added since
@@ -88,7 +90,8 @@ def why_outdated(piece: Piece, result: Result) -> str:
         new[name] = new_settings[name]
     if changed := [name for name in new if old.get(name) != new[name]]:
         return "; ".join(f"{name} was {old.get(name)}, and is now {new[name]}" for name in changed)
-    was, now = result.get("probe", []), piece.probe(result.get("screen"))
+    was = result.get("probe", [])
+    now = piece.probe(result.get("screen"))
     if len(was) != len(now) or not np.allclose(now, was, PROBE_TOLERANCE, 0):
         return f"a rule of the agent has changed, since its probe gave {was} and now gives {now}"
     return ""

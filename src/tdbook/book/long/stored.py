@@ -91,7 +91,8 @@ def stored_study(
     """
     if not seeds or len(set(seeds)) < len(seeds):
         raise ValueError(f"seeds must hold at least one seed, and none twice; got {seeds}")
-    pieces, paths = {}, {}
+    pieces = {}
+    paths = {}
     for label, agent in agents.items():
         for task, env in tasks.items():
             for seed in seeds:

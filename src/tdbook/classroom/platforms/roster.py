@@ -20,7 +20,8 @@ _ID_COLUMNS = (
     *("sis user id", "sis login id", "email address", "email"),
 )
 _NAME_COLUMNS = ("student", "full name", "name")
-_FIRST, _LAST = ("first name", "firstname"), ("last name", "lastname", "surname")
+_FIRST = ("first name", "firstname")
+_LAST = ("last name", "lastname", "surname")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class Roster:
         return next(filter(None, found), "")
 
     def _enrol(self, line: int) -> None:
-        given, family = self.cell(line, *_FIRST), self.cell(line, *_LAST)
+        given = self.cell(line, *_FIRST)
+        family = self.cell(line, *_LAST)
         name = self.cell(line, *_NAME_COLUMNS) or ", ".join(filter(None, (family, given)))
         main = self.cell(line, *self.id_columns)
         if name in ("Points Possible", "Student, Test") or self.is_canvas and not (name or main):
@@ -91,10 +93,8 @@ class Roster:
 
     def _candidates(self, sender: Sender) -> tuple[set[Student], str]:
         """Who it may be, and what to say if that is nobody."""
-        by_name, nobody = (
-            self.by_name.get(_squashed(sender.name), set()),
-            "Nobody in the roster fits.",
-        )
+        by_name = self.by_name.get(_squashed(sender.name), set())
+        nobody = "Nobody in the roster fits."
         if sender.platform == "Canvas" and self.is_canvas:
             if sender.ids[0].startswith("anon_"):
                 return set(), "Canvas hid the name: download again once anonymous grading is over."

@@ -104,17 +104,16 @@ class Senders:
             if match := _MOODLE.match(part):
                 return [Sender(f"{match[1]}_{match[2]}", "Moodle", (match[2],), match[1])]
             if match := _BLACKBOARD.match(part):
-                user, time = (
-                    match[1].removeprefix(self.title),
-                    datetime.strptime(match[2], "%Y-%m-%d-%H-%M-%S"),
-                )
+                user = match[1].removeprefix(self.title)
+                time = datetime.strptime(match[2], "%Y-%m-%d-%H-%M-%S")
                 return [Sender(user, "Blackboard", (user,), time=time)]
         first, *rest = file.parts[self.wrapped :]
         # Canvas makes no folders, so this is never tried on a name inside a student's own.
         match = _CANVAS.match(first) if not rest or first.lower().endswith(".zip") else None
         if match and not re.search(r"_(19|20)\d\d_[01]\d_[0-3]\d(?!\d)", first[: match.end() + 3]):
             label = "_".join(filter(None, (match["name"], match["id"])))
-            late, serial = bool(match["late"]), int(match["serial"] or 0)
+            late = bool(match["late"])
+            serial = int(match["serial"] or 0)
             return [
                 Sender(label, "Canvas", (match["id"],), match["name"] or "", late, None, serial)
             ]

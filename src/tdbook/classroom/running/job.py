@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tdbook.classroom.assignment import Question
-from tdbook.classroom.practice import Mark
+from tdbook.classroom.practice import Verdict
 
 
 @dataclass
@@ -13,5 +13,5 @@ class Job:
     modules: dict[str, bytes]  # Python files that came with the notebook
     questions: list[Question]
     # Earlier processes for this submission leave these.
-    marks: dict[str, Mark] = field(default_factory=dict)
-    stopped: dict[str, Mark] = field(default_factory=dict)  # by the step that passed a limit
+    marks: dict[str, Verdict] = field(default_factory=dict)
+    stopped: dict[str, Verdict] = field(default_factory=dict)  # by the step that passed a limit

@@ -8,7 +8,9 @@ from IPython.core.inputtransformer2 import TransformerManager
 
 
 def _split(source: str) -> list[str]:
-    lines, starts, end = source.split("\n"), [], 0
+    lines = source.split("\n")
+    starts = []
+    end = 0
     for node in ast.parse(source).body:
         first = min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
         if first > end:  # or it shares a line with the one before

@@ -14,7 +14,7 @@ from typing import Any
 import psutil
 
 from tdbook._core import checks
-from tdbook.classroom.practice import Mark
+from tdbook.classroom.practice import Verdict
 from tdbook.classroom.running.job import Job
 
 START_SECONDS = 120
@@ -83,16 +83,22 @@ def _start(job: Job, pipe: Connection, folder: str) -> None:
 
 def _usage(pid: int) -> tuple[float, int]:
     """Processor seconds and bytes, of a process and its children."""
-    seconds, size = 0.0, 0
+    seconds = 0.0
+    size = 0
     with contextlib.suppress(psutil.Error):
         for process in [worker := psutil.Process(pid), *worker.children(recursive=True)]:
-            seconds, size = seconds + sum(process.cpu_times()[:2]), size + process.memory_info().rss
+            seconds = seconds + sum(process.cpu_times()[:2])
+            size = size + process.memory_info().rss
     return seconds, size
 
 
 def _watch(worker: Any, pipe: Connection, job: Job, limits: Limits) -> list[str] | None:
     """The notes, if the worker finishes. Otherwise the step that stopped it is added to the job."""
-    step, began, looked, spent, at_first = "", time.monotonic(), 0.0, None, None
+    step = ""
+    began = time.monotonic()
+    looked = 0.0
+    spent = None
+    at_first = None
     while True:
         with contextlib.suppress(EOFError):
             if pipe.poll(0.02):
@@ -102,20 +108,26 @@ def _watch(worker: Any, pipe: Connection, job: Job, limits: Limits) -> list[str]
                 if kind == "mark":
                     job.marks.update([content])
                 else:
-                    step, began, spent = content, time.monotonic(), None
+                    step = content
+                    began = time.monotonic()
+                    spent = None
                     at_first = at_first or _usage(worker.pid)[1]
                 continue
-        allowed, stop = limits.seconds * (TEST_FACTOR if step.startswith("test") else 1), None
-        slow = Mark("timed out", f"Your code ran for over {allowed:g} seconds. Is a loop endless?")
+        allowed = limits.seconds * (TEST_FACTOR if step.startswith("test") else 1)
+        stop = None
+        slow = Verdict(
+            "timed out", f"Your code ran for over {allowed:g} seconds. Is a loop endless?"
+        )
         if not worker.is_alive():
-            stop = Mark("crashed", "Your code ended the Python process.")
+            stop = Verdict("crashed", "Your code ended the Python process.")
         elif time.monotonic() - began > (WAITING_FACTOR * allowed if step else START_SECONDS):
             stop = slow
         elif step and time.monotonic() - looked > 0.05:
-            (seconds, size), looked = _usage(worker.pid), time.monotonic()
+            seconds, size = _usage(worker.pid)
+            looked = time.monotonic()
             spent = seconds if spent is None else spent
             if size - (at_first or 0) > limits.megabytes * 1e6:
-                stop = Mark("out of memory", f"Your code used more than {limits.megabytes} MB.")
+                stop = Verdict("out of memory", f"Your code used more than {limits.megabytes} MB.")
             elif seconds - spent > allowed:
                 stop = slow
         if stop and not step:
@@ -150,7 +162,7 @@ def _run(job: Job, limits: Limits) -> list[str]:
     return stops + notes
 
 
-def run_job(job: Job, limits: Limits) -> tuple[dict[str, Mark], list[str]]:
+def run_job(job: Job, limits: Limits) -> tuple[dict[str, Verdict], list[str]]:
     """Each question's mark, and notes on the cells that failed."""
     notes = _run(job, limits)
     slow = [s for s, mark in job.stopped.items() if s[:4] != "test" and mark.status == "timed out"]
@@ -159,5 +171,5 @@ def run_job(job: Job, limits: Limits) -> tuple[dict[str, Mark], list[str]]:
     ):
         del job.stopped[slow[0]]
         notes = _run(job, replace(limits, seconds=SECOND_CHANCE * limits.seconds))
-    unreached = Mark("timed out", "Too many cells before this had to be stopped.")
+    unreached = Verdict("timed out", "Too many cells before this had to be stopped.")
     return {q.name: job.marks.get(q.name, unreached) for q in job.questions}, notes

@@ -21,7 +21,7 @@ from traitlets.config import Config
 import tdbook.classroom
 from tdbook.classroom import practice
 from tdbook.classroom.assignment import Question
-from tdbook.classroom.practice import Mark, asserting, attempt, built_in, described
+from tdbook.classroom.practice import Verdict, asserting, attempt, built_in, described
 from tdbook.classroom.running.job import Job
 from tdbook.classroom.running.statements import defined_by, is_stub, statements
 from tdbook.classroom.tasks import NEED_TORCH
@@ -50,15 +50,20 @@ def _new_shell(folder: str) -> InteractiveShell:
 
 class _Grader:
     def __init__(self, job: Job, pipe: Connection, shell: InteractiveShell) -> None:
-        self.job, self.pipe, self.shell, self.names = job, pipe, shell, shell.user_ns
+        self.job = job
+        self.pipe = pipe
+        self.shell = shell
+        self.names = shell.user_ns
         self.questions = {question.name: question for question in job.questions}
-        self.marks, self.step, self.cells_run = dict(job.marks), "", 0
+        self.marks = dict(job.marks)
+        self.step = ""
+        self.cells_run = 0
         self.failed: dict[str, tuple[str, BaseException]] = {}  # by step
         self.hopeless: dict[str, Any] = {}  # the work that passed a limit in its test
 
     def unpassed(self) -> list[Question]:
         return [
-            q for q in self.job.questions if self.marks.get(q.name, Mark("")).status != "passed"
+            q for q in self.job.questions if self.marks.get(q.name, Verdict("")).status != "passed"
         ]
 
     def run_statement(self, step: str, source: str) -> None:
@@ -93,7 +98,8 @@ class _Grader:
     def test(self, question: Question, work: Any, when: str) -> None:
         step = f"test of {question.name} at {when}"
         if step in self.job.stopped:
-            mark, self.hopeless[question.name] = self.job.stopped[step], work
+            mark = self.job.stopped[step]
+            self.hopeless[question.name] = work
         else:
             self.pipe.send(("begin", step))
             mark = attempt(lambda: self.run_checks(question, work))
@@ -105,18 +111,18 @@ class _Grader:
         for code in [*question.visible, *question.hidden]:
             asserting(lambda: exec(code, {"np": np, **self.names, question.name: work}))()  # noqa: B023
 
-    def record(self, question: Question, mark: Mark) -> None:
+    def record(self, question: Question, mark: Verdict) -> None:
         self.marks[question.name] = mark
         self.pipe.send(("mark", (question.name, mark._replace(message=mark.message[:1000]))))
 
-    def why_absent(self, name: str) -> Mark:
+    def why_absent(self, name: str) -> Verdict:
         for source, error in self.failed.values():
             if defined_by(source) == name:
                 status = "syntax error" if isinstance(error, SyntaxError) else "error"
-                return Mark(status, f"Its definition raised {described(error)}")
+                return Verdict(status, f"Its definition raised {described(error)}")
         if name in self.names:
-            return Mark("not done", "This is not written yet.")
-        return Mark("not found", f"Nothing in the notebook is called {name}.")
+            return Verdict("not done", "This is not written yet.")
+        return Verdict("not found", f"Nothing in the notebook is called {name}.")
 
     def test_the_rest(self, when: str) -> bool:
         """Whether anything failed for want of a name."""

@@ -27,7 +27,8 @@ Array = np.ndarray
 
 def _model(rng: Generator) -> tuple[Array, Array]:
     """Each step ends the episode with probability 0.2 or more."""
-    states, actions = size(rng, 2), int(rng.integers(1, 4))
+    states = size(rng, 2)
+    actions = int(rng.integers(1, 4))
     chances = rng.dirichlet(np.ones(states + 1), (actions, states))[..., :states]
     return (0.8 * chances).round(2), numbers(rng, states, actions)
 
@@ -110,7 +111,8 @@ class Spy:
     """An agent that only keeps what it is told."""
 
     def __init__(self, env: Recorder, rng: Generator) -> None:
-        self.env, self.rng = env, rng
+        self.env = env
+        self.rng = rng
         self.asked: list[tuple[Any, float, int]] = []
         self.told: list[tuple[Any, ...]] = []
 
@@ -124,7 +126,8 @@ class Spy:
         self.told.append((np.copy(state), action, reward, np.copy(next_state), terminated))
 
     def require_faithful_loop(self, epsilons: Sequence[float]) -> None:
-        show, moves = self.env.show, self.env.moves
+        show = self.env.show
+        moves = self.env.moves
         asked = [(show(m.state), e, m.action) for m, e in zip(moves, epsilons, strict=True)]
         if not same(self.asked, tuple(asked)):
             raise Wrong(

@@ -26,7 +26,8 @@ def check_epsilon_greedy(
     ties: bool = True,
 ) -> None:
     """`chooser(values, legal, epsilon)` gives a function that makes one choice."""
-    distinct, tied = rng.permutation([-1.0, -3, -2]), rng.permutation([1.0, 1, 0, 1, -2])
+    distinct = rng.permutation([-1.0, -3, -2])
+    tied = rng.permutation([1.0, 1, 0, 1, -2])
     greedy = tied if ties else -distinct
     cases = [(distinct, np.ones(3, bool), 0.8), (greedy, np.ones(len(greedy), bool), 0.0)]
     if masks:  # the best action is illegal, and then one that ties for the best is

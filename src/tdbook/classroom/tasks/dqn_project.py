@@ -62,7 +62,8 @@ def _sampled(buffer: Any, count: int) -> list[int]:
 
 def check_buffer(make: Callable[..., Any], rng: Generator) -> None:
     for capacity, added in [(9, 4), (5, 13), (4, 4)]:
-        buffer, kept = make(capacity, 2, rng), list(range(1, added + 1))[-capacity:]
+        buffer = make(capacity, 2, rng)
+        kept = list(range(1, added + 1))[-capacity:]
         for t in range(1, added + 1):
             buffer.add(*_step(t))
         if len(buffer) != len(kept):
@@ -79,7 +80,8 @@ def check_buffer(make: Callable[..., Any], rng: Generator) -> None:
 @torch.no_grad()
 def check_network(make: Callable[..., Any], rng: Generator) -> None:
     for inputs, actions in [(4, 2), (3, 5)]:
-        network, x = make(inputs, actions), tensor(rng.normal(size=(50, inputs)))
+        network = make(inputs, actions)
+        x = tensor(rng.normal(size=(50, inputs)))
         if not isinstance(network, nn.Module) or network(x).shape != (50, actions):
             raise Wrong("Return a torch module that takes (batch, inputs) to (batch, actions).")
         if set(network.parameters()) & set(make(inputs, actions).parameters()):
@@ -108,7 +110,9 @@ _LOSS_MISTAKES = ["no target network", "broadcast", "terminal", "no gamma"]
 
 
 def check_target_loss(function: Callable[..., Any], rng: Generator) -> None:
-    online, target, gamma = small_network(rng), small_network(rng), rate(rng)
+    online = small_network(rng)
+    target = small_network(rng)
+    gamma = rate(rng)
     batch = tuple(map(tensor, fixed_batch(rng)))
     got = outcome(online, lambda net: function(net, target, copy.deepcopy(batch), gamma))
     diagnose(
@@ -123,7 +127,9 @@ def _weights(network: nn.Module) -> tuple[np.ndarray, ...]:
 
 
 def check_agent(make: Callable[..., Any], rng: Generator) -> None:
-    first, arrays, calls = small_network(rng), fixed_batch(rng), ["learn", "learn", "sync", "learn"]
+    first = small_network(rng)
+    arrays = fixed_batch(rng)
+    calls = ["learn", "learn", "sync", "learn"]
     stored = tuple(part.numpy() for part in map(tensor, arrays))
 
     def agent_for(network: nn.Module) -> Any:
@@ -136,7 +142,8 @@ def check_agent(make: Callable[..., Any], rng: Generator) -> None:
         getattr(agent, call)()
 
     def explains(slip: Slip) -> bool:
-        net, target = copy.deepcopy(first), copy.deepcopy(first)
+        net = copy.deepcopy(first)
+        target = copy.deepcopy(first)
         optimizer = torch.optim.SGD(net.parameters(), 0.02)
         for call in calls:
             if call == "sync":
@@ -153,7 +160,8 @@ def check_agent(make: Callable[..., Any], rng: Generator) -> None:
 
     def chooser(values: np.ndarray, legal: np.ndarray, epsilon: float) -> Callable[[], Any]:
         network = nn.Linear(3, len(values))
-        network.weight.data, network.bias.data = torch.zeros(len(values), 3), tensor(values)
+        network.weight.data = torch.zeros(len(values), 3)
+        network.bias.data = tensor(values)
         acting = agent_for(nn.Sequential(network))
         return lambda: acting.act(np.ones(3, np.float32), epsilon)
 
@@ -163,7 +171,8 @@ def check_agent(make: Callable[..., Any], rng: Generator) -> None:
 class _DeepSpy(Spy):
     def __init__(self, env: Recorder, rng: Generator) -> None:
         super().__init__(env, rng)
-        self.buffer, self.calls = _Buffer(add=self.hear), list[tuple[int, str]]()
+        self.buffer = _Buffer(add=self.hear)
+        self.calls = list[tuple[int, str]]()
 
     def learn(self) -> None:
         self.calls.append((len(self.told), "learn"))
@@ -204,7 +213,8 @@ def _double_inputs(rng: Generator) -> tuple[Any, ...]:
 
 
 def _check_soft_update(function: Callable[..., Any], rng: Generator) -> None:
-    online, target = small_network(rng), small_network(rng)
+    online = small_network(rng)
+    target = small_network(rng)
     before = _weights(online)
     wanted = tuple(0.2 * a + 0.8 * b for a, b in zip(before, _weights(target), strict=True))
     function(online, target, 0.2)

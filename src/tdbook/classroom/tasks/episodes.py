@@ -12,7 +12,8 @@ from tdbook.classroom.tasks.choices import check_epsilon_greedy, require_explora
 from tdbook.classroom.tasks.comparing import Check, diagnose, discount, margin, moved, numbers, same
 from tdbook.classroom.tasks.recorder import Move, Recorder
 
-TRIALS, TOSSES = 150, 400
+TRIALS = 150
+TOSSES = 400
 LOOP_MISTAKES = ["terminal", "truncation", "no gamma", "no estimate"]
 REPLAY_ADVICE = "Replaying your own steps gives other values. Check each update against the rule."
 
@@ -40,7 +41,8 @@ def _trials(play: Callable[..., Any], rng: Generator, by_action: bool) -> list[T
     """`play(env, table, alpha, gamma)` may change the table in place, or return a new one."""
     trials = []
     for _ in range(TRIALS):
-        env, (alpha, gamma) = Recorder(rng), rng.integers(2, 9, size=2).tolist()
+        env = Recorder(rng)
+        alpha, gamma = rng.integers(2, 9, size=2).tolist()
         first = rng.normal(size=(env.states, env.actions) if by_action else env.states)
         table = first.copy()
         returned = play(env, table, alpha / 10, gamma / 10)
@@ -71,7 +73,9 @@ def _replay_control(
     slip: str | None, trial: Trial, on_policy: bool, unseen: int = 0
 ) -> tuple[np.ndarray, list[tuple[bool, int]]]:
     """The table after these steps, and whether each was exploring, among so many actions."""
-    q, choices, moves = trial.first.copy(), [], trial.moves
+    q = trial.first.copy()
+    choices = []
+    moves = trial.moves
     for (s, a, reward, following, *ended), chosen in zip(
         moves, [m.action for m in moves[1:]] + [unseen], strict=True
     ):
@@ -127,8 +131,10 @@ def check_double_update(function: Callable[..., Any], rng: Generator) -> None:
     trials = []
     for _ in range(TOSSES):
         tables = rng.normal(size=(2, 2, rng.integers(2, 6)))
-        reward, terminated = numbers(rng), rng.random() < 0.3
-        action, after = int(rng.integers(tables.shape[2])), tables.copy()
+        reward = numbers(rng)
+        terminated = rng.random() < 0.3
+        action = int(rng.integers(tables.shape[2]))
+        after = tables.copy()
         function(after[0], after[1], 0, action, reward, 1, terminated, 0.3, 0.8, rng)
         trials.append((tables, action, reward, terminated, after))
     changed = np.array([(after != tables).any(axis=(1, 2)) for tables, *_, after in trials])
@@ -140,7 +146,8 @@ def check_double_update(function: Callable[..., Any], rng: Generator) -> None:
             trials, changed.argmax(axis=1), strict=True
         ):
             wanted = tables.copy()
-            chooser, judge = tables[own, 1], tables[1 - own, 1]
+            chooser = tables[own, 1]
+            judge = tables[1 - own, 1]
             value = {
                 "one table": chooser.max(),
                 "other table": judge.max(),

@@ -40,7 +40,8 @@ def _dqn(slip: str | None, next_q: np.ndarray, *step: Any) -> Any:
 
 
 def _cautious(slip: str | None, online: np.ndarray, lagged: np.ndarray, *step: Any) -> Any:
-    rows, best = np.arange(len(online)), (lagged if slip == "one table" else online).argmax(axis=1)
+    rows = np.arange(len(online))
+    best = (lagged if slip == "one table" else online).argmax(axis=1)
     return _targets(slip, step, np.minimum(online, lagged)[rows, best])
 
 
@@ -76,13 +77,16 @@ def small_network(rng: Generator) -> torch.nn.Module:
 
 def fixed_batch(rng: Generator) -> tuple[np.ndarray, ...]:
     """States, actions, rewards, next states, and whether each step terminated."""
-    actions, terminated = rng.integers(3, size=BATCH), np.arange(BATCH) % 3 == 0
+    actions = rng.integers(3, size=BATCH)
+    terminated = np.arange(BATCH) % 3 == 0
     return _values(rng), actions, numbers(rng, BATCH), _values(rng), terminated
 
 
 def check_dqn_loss(function: Callable[..., Any], rng: Generator) -> None:
-    network, arrays = small_network(rng), fixed_batch(rng)
-    batch, terminated = tuple(map(tensor, arrays)), arrays[-1]
+    network = small_network(rng)
+    arrays = fixed_batch(rng)
+    batch = tuple(map(tensor, arrays))
+    terminated = arrays[-1]
 
     def model(slip: str | None, net: torch.nn.Module) -> torch.Tensor:
         states, actions, rewards, next_states, _ = batch

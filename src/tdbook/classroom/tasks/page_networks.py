@@ -57,7 +57,8 @@ def _layer_norm(slip: Slip, units: Array) -> Array:
 def _q_lambda(
     slip: Slip, rewards: Array, best: Array, terminated: Array, gamma: float, lam: float
 ) -> Array:
-    targets, following = np.empty(len(rewards)), 0.0 if slip == "truncation" else best[-1]
+    targets = np.empty(len(rewards))
+    following = 0.0 if slip == "truncation" else best[-1]
     carried = 1 - lam if slip == "blend reversed" else lam
     for t in reversed(range(len(rewards))):
         blend = (1 - carried) * best[t] + carried * following

@@ -27,7 +27,8 @@ def _every_visit(slip: Slip, states: Array, returns: Array, n_states: int) -> Ar
 
 
 def _visits(rng: Generator) -> tuple[Any, ...]:
-    steps, n_states = size(rng), size(rng)
+    steps = size(rng)
+    n_states = size(rng)
     return rng.integers(n_states, size=steps), numbers(rng, steps), n_states
 
 
@@ -129,7 +130,8 @@ def _value_error(slip: Slip, features: Array, w: Array, truth: Array, shares: Ar
 
 
 def _fit(rng: Generator) -> tuple[Any, ...]:
-    n, k = size(rng, 2), size(rng)
+    n = size(rng, 2)
+    k = size(rng)
     return numbers(rng, n, k), numbers(rng, k), numbers(rng, n), rng.dirichlet(np.ones(n))
 
 

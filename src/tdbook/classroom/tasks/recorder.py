@@ -34,13 +34,15 @@ class Recorder(gym.Env):
             self.observation_space = gym.spaces.Box(0, self.states, (2,))
             self.show = lambda state: np.array([state, 1], np.float32)
         self._state: int | None = None
-        self._age, self._episodes_left = 0, episodes
+        self._age = 0
+        self._episodes_left = episodes
         self.moves: list[Move] = []
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
         if self._age and self._state is not None:
             raise Wrong("You reset the environment in the middle of an episode.")
-        self._state, self._age = int(self._rng.integers(self.states)), 0
+        self._state = int(self._rng.integers(self.states))
+        self._age = 0
         return self.show(self._state), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:

@@ -23,7 +23,8 @@ from tdbook.classroom.tasks.recorder import Move, Recorder
 
 Slip = str | None
 Array = np.ndarray
-POINTS, TRIALS = 150, 100
+POINTS = 150
+TRIALS = 100
 
 
 def _check_coder(make: Callable[..., Any], rng: Generator, *shape: int) -> None:
@@ -87,7 +88,8 @@ class _Coder:
     """Neighbouring states share tiles."""
 
     def __init__(self, states: int, tilings: int) -> None:
-        self.tilings, self.size = tilings, states + tilings
+        self.tilings = tilings
+        self.size = states + tilings
 
     def active(self, point: Array) -> Array:
         return int(point[0]) + np.arange(self.tilings)
@@ -102,8 +104,11 @@ class _Trial(NamedTuple):
 
 
 def _replay(slip: Slip, trial: _Trial, unseen: int = 0) -> tuple[Array, list[tuple[bool, int]]]:
-    (alpha, gamma, lam), tiles = trial.rates, np.arange(trial.coder.tilings)
-    w, z, moves = trial.first.copy(), np.zeros_like(trial.first), trial.moves
+    alpha, gamma, lam = trial.rates
+    tiles = np.arange(trial.coder.tilings)
+    w = trial.first.copy()
+    z = np.zeros_like(trial.first)
+    moves = trial.moves
     choices = [(moves[0].action != w[:, moves[0].state + tiles].sum(axis=1).argmax(), len(w))]
     for move, chosen in zip(moves, [m.action for m in moves[1:]] + [unseen], strict=True):
         following = w[:, move.next_state + tiles].sum(axis=1)
@@ -122,9 +127,11 @@ def _check_episode_at(epsilon: float, function: Callable[..., Any], rng: Generat
     trials = []
     for _ in range(TRIALS):
         env = Recorder(rng, vectors=True)
-        coder, rates = _Coder(env.states, size(rng, 2)), [rate(rng) / 2, rate(rng), rate(rng)]
+        coder = _Coder(env.states, size(rng, 2))
+        rates = [rate(rng) / 2, rate(rng), rate(rng)]
         first = rng.normal(size=(env.actions, coder.size))
-        w, (alpha, gamma, lam) = first.copy(), rates
+        w = first.copy()
+        alpha, gamma, lam = rates
         total = function(env, coder, w, alpha, epsilon, gamma, lam, rng)
         trials.append(_Trial(coder, first, env.finished(), w, rates))
         if not same(total, env.returns()[0]):

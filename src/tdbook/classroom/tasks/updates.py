@@ -37,7 +37,8 @@ def _returns(slip: Slip, rewards: Array, gamma: float) -> Array:
 
 def _first_visits(slip: Slip, states: Array, rewards: Array, gamma: float, n_states: int) -> Array:
     visits = [np.flatnonzero(states == s) for s in range(n_states)]
-    g, which = _returns(slip, rewards, gamma), -1 if slip == "last visit" else 0
+    g = _returns(slip, rewards, gamma)
+    which = -1 if slip == "last visit" else 0
     return np.array([g[times[which]] if len(times) else np.nan for times in visits])
 
 
@@ -56,12 +57,14 @@ def _chances(rng: Generator, n: int) -> tuple[Array, Array]:
 
 
 def _visit_inputs(rng: Generator) -> tuple[Any, ...]:
-    steps, n_states = size(rng), size(rng)
+    steps = size(rng)
+    n_states = size(rng)
     return rng.integers(n_states, size=steps), rewards(rng, steps), rate(rng), n_states
 
 
 def _trace_inputs(rng: Generator) -> tuple[Any, ...]:
-    n, cap = size(rng), float(rng.choice([1, 1.5, 2, np.inf]))
+    n = size(rng)
+    cap = float(rng.choice([1, 1.5, 2, np.inf]))
     return (
         np.minimum(rng.integers(9, size=n) / 4, cap),
         int(rng.integers(n)),
@@ -103,7 +106,8 @@ def _n_step(
 
 def _n_step_inputs(rng: Generator) -> tuple[Any, ...]:
     steps = size(rng)
-    t, n = int(rng.integers(steps)), int(rng.integers(1, 5))
+    t = int(rng.integers(steps))
+    n = int(rng.integers(1, 5))
     return rewards(rng, steps), numbers(rng, steps + 1), t, n, flags(rng)[0], rate(rng)
 
 
@@ -135,7 +139,8 @@ def _q_target_inputs(rng: Generator) -> tuple[Any, ...]:
 def _expected_target(
     slip: Slip, reward: float, values: Array, terminated: bool, epsilon: float, gamma: float
 ) -> Any:
-    best, explore = values == values.max(), 1 - epsilon if slip == "epsilon reversed" else epsilon
+    best = values == values.max()
+    explore = 1 - epsilon if slip == "epsilon reversed" else epsilon
     policy = explore / len(values) + (1 - explore) * best / best.sum()
     return reward + discount(slip, gamma, terminated) * (policy @ values)
 

@@ -1,5 +1,6 @@
 """Agent57's parts, put together."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -20,17 +21,8 @@ from tdbook.deep.settings import replaced
 from tdbook.deep.tasks.spaces import Space
 
 
-class Agent57(SequenceSettings, DeepAgent):
-    """A recurrent agent that pays itself for novelty, and lets a bandit choose how much.
-
-    The defaults suit small tasks. ``betas=(0,)`` leaves the memory alone.
-    """
-
-    def make_network(self, draws: Draws, space: Space) -> PolicyFamily:
-        return Agent57Network(draws, self, space)
-
-    def make_learner(self, network: Any, noise: Noise | None) -> Learner:
-        return RetraceLearner(network, self)
+class SequenceAgent(SequenceSettings, DeepAgent):
+    """What Agent57 and MEME share."""
 
     def make_exploration(self, learner: Any, rngs: np.ndarray) -> Exploration:
         return Actors(self, learner, rngs)
@@ -53,3 +45,23 @@ class Agent57(SequenceSettings, DeepAgent):
         every = self.target_every and warmup + self.envs * updates // 2
         quick = replaced(self, warmup=warmup, update_every=self.envs, updates=1, target_every=every)
         return quick, warmup + self.envs * updates
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent57(SequenceAgent):
+    """A recurrent agent that pays itself for novelty, and lets a bandit choose how much.
+
+    The defaults suit small tasks. ``betas=(0,)`` leaves the memory alone.
+    """
+
+    target_epsilon: float = 0.0  # of the policy whose values it learns; the paper's is 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.fraction("target_epsilon", self.target_epsilon)
+
+    def make_network(self, draws: Draws, space: Space) -> PolicyFamily:
+        return Agent57Network(draws, self, space)
+
+    def make_learner(self, network: Any, noise: Noise | None) -> Learner:
+        return RetraceLearner(network, self)

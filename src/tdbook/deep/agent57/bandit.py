@@ -29,13 +29,16 @@ def _renew(
     epsilon: float,
     rngs: np.ndarray,
 ) -> None:
-    envs, window = len(arms) // len(played), recent_arms.shape[1]
+    envs = len(arms) // len(played)
+    window = recent_arms.shape[1]
     for copy in range(len(arms)):
         if ended[copy]:
             run = copy // envs
             oldest = played[run] % window
-            recent_arms[run, oldest], recent_scores[run, oldest] = arms[copy], totals[copy]
-            played[run], totals[copy] = played[run] + 1, 0.0
+            recent_arms[run, oldest] = arms[copy]
+            recent_scores[run, oldest] = totals[copy]
+            played[run] = played[run] + 1
+            totals[copy] = 0.0
             recent = recent_arms[run, : played[run]], recent_scores[run, : played[run]]
             arms[copy] = next_arm(*recent, n_arms, epsilon, rngs[copy])
 
@@ -46,8 +49,10 @@ class Bandit:
     STATE = ("arms", "totals", "recent_arms", "recent_scores", "played")
 
     def __init__(self, runs: int, envs: int, n_arms: int, window: int, epsilon: float) -> None:
-        self.n_arms, self.epsilon = n_arms, float(epsilon)
-        self.arms, self.totals = np.tile(np.arange(envs) % n_arms, runs), np.zeros(runs * envs)
+        self.n_arms = n_arms
+        self.epsilon = float(epsilon)
+        self.arms = np.tile(np.arange(envs) % n_arms, runs)
+        self.totals = np.zeros(runs * envs)
         self.recent_arms, self.recent_scores = np.zeros((2, runs, window))
         self.played = np.zeros(runs, np.int64)
 
@@ -55,7 +60,8 @@ class Bandit:
         """Each arm's share of a run's recent episodes, and the first of its best arms."""
         filled = np.arange(self.recent_arms.shape[1]) < self.played[:, None]
         chosen = (self.recent_arms == np.arange(self.n_arms)[:, None, None]) & filled
-        pulls, totals = chosen.sum(axis=2), (chosen * self.recent_scores).sum(axis=2)
+        pulls = chosen.sum(axis=2)
+        totals = (chosen * self.recent_scores).sum(axis=2)
         means = np.divide(totals, pulls, out=np.full(pulls.shape, -np.inf), where=pulls > 0)
         best = means.astype(np.float32).argmax(axis=0)  # so that rounding does not break a tie
         return (pulls / np.maximum(pulls.sum(axis=0), 1)).T, best

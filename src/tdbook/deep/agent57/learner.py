@@ -13,7 +13,6 @@ from tdbook.deep.agent57.settings import SequenceSettings
 from tdbook.deep.learner import Learner
 from tdbook.deep.targets import TargetNetwork, only_legal
 
-TARGET_EPSILON = 0.01
 WORST_STEP = 0.9  # its share of a sequence's priority; the rest is the mean step's
 NOVELTY_STEPS = 5  # of each sequence, that train the networks for novelty
 
@@ -60,7 +59,8 @@ class SequenceLearner(Learner):
 
     def _unroll(self, network: PolicyFamily, batch: SequenceBatch) -> Tensor:
         inputs = batch.sequences.seen, batch.sequences.previous, batch.sequences.arms
-        memory, burn_in = batch.memory, self.settings.burn_in
+        memory = batch.memory
+        burn_in = self.settings.burn_in
         if burn_in:
             with torch.no_grad():
                 memory = network.unroll(Inputs(*(part[:, :burn_in] for part in inputs)), memory)[1]
@@ -69,23 +69,29 @@ class SequenceLearner(Learner):
 
     def _novelty_losses(self, sequences: Sequences) -> Tensor:
         last = _mapped(lambda part: part[:, -NOVELTY_STEPS - 1 :], sequences)
-        before, after = last.seen[:, :-1].flatten(1, 2), last.seen[:, 1:].flatten(1, 2)
-        actions, real = last.actions[:, :-1].flatten(1), last.real[:, :-1].flatten(1)
+        before = last.seen[:, :-1].flatten(1, 2)
+        after = last.seen[:, 1:].flatten(1, 2)
+        actions = last.actions[:, :-1].flatten(1)
+        real = last.real[:, :-1].flatten(1)
         losses = self.network.novelty.losses(before, actions, after, self.network)
         return (losses * real).mean(dim=1)
 
 
 class RetraceLearner(SequenceLearner):
     network: Agent57Network
+    settings: Any
 
     def step_losses(self, online: Tensor, older: Tensor, steps: Sequences) -> tuple[Tensor, Tensor]:
         """Both kinds of value are trained for one policy, which is greedy for their mixture."""
-        family, now = self.network, _mapped(lambda part: part[:-1, ..., None], steps)
+        family = self.network
+        now = _mapped(lambda part: part[:-1, ..., None], steps)
         with torch.no_grad():
             mixed = family.read(online, steps.arms)[1]
-            policy = nearly_greedy(only_legal(mixed, steps.legal), TARGET_EPSILON)[..., None, :]
+            epsilon = self.settings.target_epsilon
+            policy = nearly_greedy(only_legal(mixed, steps.legal), epsilon)[..., None, :]
             rewards = torch.cat([now.rewards, now.bonuses][: len(family.cores)], dim=-1)
-            discounts, lam = family.gammas[now.arms] * now.alive, self.settings.lam * now.real
+            discounts = family.gammas[now.arms] * now.alive
+            lam = self.settings.lam * now.real
             q = unscale(older)
             returns = retrace(q, policy, now.actions, now.chances, rewards, discounts, lam)
         errors = rescale(returns) - taken(online[:-1], now.actions)

@@ -61,7 +61,8 @@ class Agent57Network(PolicyFamily):
 
     def __init__(self, draws: Draws, settings: SequenceSettings, space: Space) -> None:
         super().__init__(draws, settings, space)
-        arms, kinds = len(settings.betas), range(2 if self.novelty else 1)
+        arms = len(settings.betas)
+        kinds = range(2 if self.novelty else 1)
         cores = [Core(draws, settings, self, arms) for _ in kinds]
         sizes = cores[0].width, settings.hidden[-1], 1, space.n_actions, settings.dueling
         self.cores = nn.ModuleList(cores)
@@ -70,7 +71,8 @@ class Agent57Network(PolicyFamily):
 
     def unroll(self, inputs: Inputs, memory: Tensor) -> tuple[Tensor, Tensor]:
         """Outputs are (runs, time, batch, kinds of reward, actions), and rescaled."""
-        outputs, memories = [], list(memory.tensor_split(len(self.cores), dim=2))
+        outputs = []
+        memories = list(memory.tensor_split(len(self.cores), dim=2))
         for kind, (core, head) in enumerate(zip(self.cores, self.heads, strict=True)):
             features, memories[kind] = core.forward(inputs, memories[kind], self)
             outputs.append(head.forward(features))
@@ -91,17 +93,17 @@ class BestArmPolicy:
     """A trained family plays the arm whose recent returns were best."""
 
     def __init__(self, family: PolicyFamily) -> None:
-        self.family, self.recurrent = family, family.memory_size > 0
+        self.family = family
+        self.recurrent = family.memory_size > 0
         self.memory: Tensor | None = None
 
     def forward(self, by_run: np.ndarray) -> PolicyOutput:
         runs, copies = by_run.shape[:2]
         if self.memory is None:
-            self.memory, self.previous = (
-                self.family.blank_memory(runs, copies),
-                np.full(runs * copies, -1),
-            )
-        seen, arms = torch.from_numpy(by_run).float(), self.family.favourite.numpy().repeat(copies)
+            self.memory = self.family.blank_memory(runs, copies)
+            self.previous = np.full(runs * copies, -1)
+        seen = torch.from_numpy(by_run).float()
+        arms = self.family.favourite.numpy().repeat(copies)
         values, preferences, self.memory = self.family.step(seen, self.previous, arms, self.memory)
         return PolicyOutput(values.numpy(), preferences.numpy())
 

@@ -12,7 +12,8 @@ from tdbook.deep.networks.layers import Dense, Linear
 from tdbook.deep.randomness import Draws
 
 EMBEDDING = 8  # numbers
-NEIGHBOURS, KERNEL_WIDTH = 10, 0.0001
+NEIGHBOURS = 10
+KERNEL_WIDTH = 0.0001
 SAME_PLACE = 0.15  # the paper's 0.008 needs an embedding that has trained for far longer
 SOFTENING = 0.1
 MOST_SCALING = 5.0
@@ -88,10 +89,12 @@ class Curiosity:
     STATE = ("embeddings", "counts", "distances", "errors")
 
     def __init__(self, networks: NoveltyNetworks, owner: Network, runs: int, envs: int) -> None:
-        self.networks, self.owner = networks, owner
+        self.networks = networks
+        self.owner = owner
         self.embeddings = np.zeros((runs, envs, NEIGHBOURS, EMBEDDING), np.float32)
         self.counts = np.zeros((runs, envs), np.int64)
-        self.distances, self.errors = Moments(runs), Moments(runs)
+        self.distances = Moments(runs)
+        self.errors = Moments(runs)
 
     @torch.no_grad()
     def rewards(self, seen: Tensor) -> np.ndarray:
@@ -99,7 +102,8 @@ class Curiosity:
         errors = self.networks.copying_errors(seen, self.owner).cpu().numpy()
         nearest = self._nearest(here)
         self._remember(here)
-        usual, (mean, spread) = self.distances.track(nearest)[0], self.errors.track(errors)
+        usual = self.distances.track(nearest)[0]
+        mean, spread = self.errors.track(errors)
         episodic = episodic_novelty(nearest / (usual[..., None] + 1e-12))
         return episodic * lifelong_novelty(errors, mean, spread + 1e-12)
 

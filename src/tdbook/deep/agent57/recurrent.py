@@ -35,7 +35,8 @@ class LSTM(nn.Module):
     def forward(self, x: Tensor, goes_on: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """`goes_on` is 0 where an episode begins. `memory` is the output and the cell, joined."""
         driven = self.from_inputs.forward(x.flatten(1, 2)).unflatten(1, x.shape[1:3])
-        (output, cell), outputs = memory.chunk(2, dim=2), []
+        output, cell = memory.chunk(2, dim=2)
+        outputs = []
         for drive, kept in zip(driven.unbind(1), goes_on[..., None].unbind(1), strict=True):
             gates = drive.baddbmm(output * kept, self.from_memory)
             output, cell = lstm_step(gates, cell * kept)
@@ -81,8 +82,10 @@ class Core(nn.Module):
 
     def __init__(self, draws: Draws, settings: SequenceSettings, owner: Network, arms: int):
         super().__init__()
-        self.torso, self.arms = Torso(draws, settings, owner.space, owner.inputs), arms
-        self.width, self.memory_size = self.torso.width + arms, 2 * (settings.memory or 0)
+        self.torso = Torso(draws, settings, owner.space, owner.inputs)
+        self.arms = arms
+        self.width = self.torso.width + arms
+        self.memory_size = 2 * (settings.memory or 0)
         self.lstm = None
         if settings.memory:
             self.width += owner.space.n_actions + 1
@@ -110,7 +113,9 @@ class Head(nn.Module):
         self, draws: Draws, inputs: int, hidden: int, sets: int, actions: int, duels: bool
     ):
         super().__init__()
-        self.hidden, self.sets, self.duels = Dense(Linear(draws, inputs, hidden)), sets, duels
+        self.hidden = Dense(Linear(draws, inputs, hidden))
+        self.sets = sets
+        self.duels = duels
         self.output = Linear(draws, hidden, sets * (actions + duels))
         for weights in self.output.parameters():  # so that it begins with no preferences
             nn.init.zeros_(weights)

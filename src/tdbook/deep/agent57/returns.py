@@ -25,7 +25,8 @@ def taken(values: Tensor, actions: Tensor) -> Tensor:
 
 def nearly_greedy(values: Tensor, epsilon: float | Tensor) -> Tensor:
     """The epsilon-greedy policy's probabilities, where -inf marks an illegal action."""
-    legal, best = values > -torch.inf, values == values.amax(dim=-1, keepdim=True)
+    legal = values > -torch.inf
+    best = values == values.amax(dim=-1, keepdim=True)
     spread = legal.to(values) / legal.sum(dim=-1, keepdim=True)
     return epsilon * spread + (1 - epsilon) * best.to(values) / best.sum(dim=-1, keepdim=True)
 

@@ -55,7 +55,8 @@ class BBFLearner(DQNLearner):
         return outputs, misses if unit is None else misses * unit[..., 0] ** 2
 
     def _misses(self, features: Tensor, future: Future) -> Tensor:
-        network, expected = self.network, []
+        network = self.network
+        expected = []
         for actions in future.actions.unbind(2):
             features = network.advance(features, actions)
             expected.append(features)

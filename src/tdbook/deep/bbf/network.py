@@ -20,7 +20,9 @@ from tdbook.deep.randomness import Draws, Noise
 from tdbook.deep.tasks.spaces import Space
 
 # The channels of each stage at a width of 1.
-LARGE_SCREEN, SMALL_SCREEN, VECTOR = (16, 32, 32), (16,), (32,)
+LARGE_SCREEN = (16, 32, 32)
+SMALL_SCREEN = (16,)
+VECTOR = (32,)
 
 
 class Filter(nn.Module):
@@ -28,17 +30,19 @@ class Filter(nn.Module):
 
     def __init__(self, draws: Draws, inputs: int, outputs: int, size: int, stride: int = 1) -> None:
         super().__init__()
-        bound, self.stride = math.sqrt(6 / ((inputs + outputs) * size**2)), stride
+        bound = math.sqrt(6 / ((inputs + outputs) * size**2))
+        self.stride = stride
         self.weight = nn.Parameter(draws.uniform(bound, outputs, size, size, inputs))
         self.bias = nn.Parameter(torch.zeros(len(draws), outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        kernel, runs = self.weight.flatten(0, 1).movedim(3, 1), len(self.weight)
+        kernel = self.weight.flatten(0, 1).movedim(3, 1)
+        runs = len(self.weight)
         padding = kernel.shape[3] // 2
         return torch.conv2d(x, kernel, self.bias.view(-1), self.stride, padding, groups=runs)
 
 
-class Stage(nn.Module):
+class ResidualStage(nn.Module):
     """A convolution that halves the map, then a residual block (He et al., 2016)."""
 
     def __init__(self, draws: Draws, inputs: int, channels: int, size: int) -> None:
@@ -70,14 +74,18 @@ class BBFNetwork(Network):
     def __init__(self, draws: Draws, settings: Any, space: Space) -> None:
         super().__init__(len(draws), space, settings)
         plan: tuple[int, ...] = VECTOR
-        channels, sides, size = self.inputs, [1, 1], 1
+        channels = self.inputs
+        sides = [1, 1]
+        size = 1
         if space.kind == "image":
-            (channels, *sides), size = space.stacked_shape, 3
+            channels, *sides = space.stacked_shape
+            size = 3
             plan = LARGE_SCREEN if is_large_screen(space) else SMALL_SCREEN
         self.stages = nn.ModuleList()
         for narrow in plan:
-            self.stages.append(Stage(draws, channels, narrow * settings.width, size))
-            channels, sides = narrow * settings.width, [math.ceil(side / 2) for side in sides]
+            self.stages.append(ResidualStage(draws, channels, narrow * settings.width, size))
+            channels = narrow * settings.width
+            sides = [math.ceil(side / 2) for side in sides]
         (hidden,) = settings.hidden
         self.projection = Linear(draws, channels * math.prod(sides), hidden)
         self.advantages = Linear(draws, hidden, space.n_actions * self.atoms)

@@ -34,7 +34,8 @@ def _kernels(batch: int, inputs: int, hidden: int, outputs: int) -> tuple[Any, A
     # The sizes are constants and each kernel's working rows share one array, so that the compiler
     # can unroll the short loops and see that the long one may be vectorized.
     zero = np.float32(0)
-    units, samples = math.gcd(hidden, 2), math.gcd(batch, 4)  # at a time, to share loads and stores
+    units = math.gcd(hidden, 2)  # at a time, to share loads and stores
+    samples = math.gcd(batch, 4)
 
     @vectorized
     def forward(x: Any, w1: Any, b1: Any, w2: Any, b2: Any, rows: Any, y: Any) -> None:
@@ -59,7 +60,8 @@ def _kernels(batch: int, inputs: int, hidden: int, outputs: int) -> tuple[Any, A
                     y[run, b, k] = rows[(inputs + k) * batch + b]
 
     size = (inputs + 1 + outputs) * hidden  # rows for w1, b1 and w2, then for their gradients
-    bias, second = inputs * hidden, (inputs + 1) * hidden
+    bias = inputs * hidden
+    second = (inputs + 1) * hidden
 
     @vectorized
     def backward(
@@ -78,7 +80,8 @@ def _kernels(batch: int, inputs: int, hidden: int, outputs: int) -> tuple[Any, A
                 for h in range(hidden):
                     for sample in range(samples):
                         b = group * samples + sample
-                        z, dz = rows[bias + h], zero
+                        z = rows[bias + h]
+                        dz = zero
                         for i in range(inputs):
                             z += x[run, b, i] * rows[i * hidden + h]
                         for k in range(outputs):
@@ -102,7 +105,8 @@ def _kernels(batch: int, inputs: int, hidden: int, outputs: int) -> tuple[Any, A
 def on_arrays(weights: Sequence[np.ndarray], batch: int) -> Callable[[np.ndarray], np.ndarray]:
     """The forward pass alone, from array to array. It follows in-place changes to the weights."""
     w1, b1, w2, b2 = weights
-    (runs, inputs, hidden), outputs = w1.shape, w2.shape[2]
+    runs, inputs, hidden = w1.shape
+    outputs = w2.shape[2]
     kernel = _kernels(batch, inputs, hidden, outputs)[0]
     rows = torch.empty((inputs + outputs) * batch).numpy()  # torch aligns its memory
 
@@ -128,7 +132,8 @@ class _WithGradients(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (dy,), (x, w1, b1, w2, _) = gradients, ctx.arrays
+        (dy,) = gradients
+        x, w1, b1, w2, _ = ctx.arrays
         kernel = _kernels(*x.shape[1:], *w2.shape[1:])[1]
         results = np.empty_like(w1), np.empty_like(b1), np.empty_like(w2)
         rows = torch.empty(2 * (w1.size + b1.size + w2.size) // len(x)).numpy()  # aligned

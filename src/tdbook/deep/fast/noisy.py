@@ -22,11 +22,13 @@ def _row_by_row(
     runs, batch, inputs = x.shape
     for run in range(runs):
         for b in range(batch):
-            out, noise_out = y[run, b], noise[run, 0, inputs:]
+            out = y[run, b]
+            noise_out = noise[run, 0, inputs:]
             for j in range(len(out)):
                 out[j] = bias[run, 0, j] + bias_scale[run, 0, j] * noise_out[j]
             for i in range(inputs):
-                value, noise_in = x[run, b, i], noise[run, 0, i]
+                value = x[run, b, i]
+                noise_in = noise[run, 0, i]
                 if value != 0:
                     for j in range(len(out)):
                         weight = mean[run, i, j] + scale[run, i, j] * noise_in * noise_out[j]
@@ -38,7 +40,8 @@ def _form(mean: Any, scale: Any, noise: Any, out: Any) -> None:
     runs, inputs, outputs = out.shape
     for run in range(runs):
         for i in range(inputs):
-            noise_in, noise_out = noise[run, 0, i], noise[run, 0, inputs:]
+            noise_in = noise[run, 0, i]
+            noise_out = noise[run, 0, inputs:]
             for j in range(outputs):
                 change = scale[run, i, j] * noise_in * noise_out[j]
                 out[run, i, j] = change if mean is None else mean[run, i, j] + change

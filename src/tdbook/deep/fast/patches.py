@@ -20,12 +20,14 @@ FEW = 512  # patches; beyond these, the search stops if half of them differ
 @cache
 def _finder(channels: int, height: int, width: int, size: int, stride: int) -> Any:
     # The sizes are constants, so that the compiler can unroll the loops over a patch.
-    rows, columns = (height - size) // stride + 1, (width - size) // stride + 1
+    rows = (height - size) // stride + 1
+    columns = (width - size) // stride + 1
 
     @compiled
     def line(pixels: np.ndarray, corner: int, channel: int, row: int) -> np.uint64:
         """One row of one channel of a patch, which is at most eight bytes, as one number."""
-        word, first = np.uint64(0), np.uintp(corner + (channel * height + row) * width)
+        word = np.uint64(0)
+        first = np.uintp(corner + (channel * height + row) * width)
         for i in range(size):
             word |= np.uint64(pixels[first + np.uintp(i)]) << np.uint64(8 * i)
         return word
@@ -41,7 +43,8 @@ def _finder(channels: int, height: int, width: int, size: int, stride: int) -> A
         slot = np.int64(code >> np.uint64(32)).item()
         while True:
             slot = (slot + 1) & (len(corners) - 1)
-            other, unlike = corners[slot], np.uint64(0)
+            other = corners[slot]
+            unlike = np.uint64(0)
             if other < 0:
                 return slot
             for channel in range(channels):
@@ -53,18 +56,24 @@ def _finder(channels: int, height: int, width: int, size: int, stride: int) -> A
     @compiled
     def find(screens: np.ndarray, patches: np.ndarray, index: np.ndarray, table: np.ndarray) -> int:
         """Fill in each run's distinct patches and which is where. Gives the most, or 0 if full."""
-        corners, numbers, most = table[0], table[1], 0
+        corners = table[0]
+        numbers = table[1]
+        most = 0
         for run in range(len(screens)):
-            pixels, count = screens[run], 0
+            pixels = screens[run]
+            count = 0
             corners.fill(-1)
             for place in range(index.shape[1]):
-                b, row, column = place // (rows * columns), place // columns % rows, place % columns
+                b = place // (rows * columns)
+                row = place // columns % rows
+                column = place % columns
                 corner = (b * channels * height + row * stride) * width + column * stride
                 slot = slot_of(pixels, corner, corners)
                 if corners[slot] < 0:
                     if count == patches.shape[1]:
                         return 0
-                    corners[slot], numbers[slot] = corner, count
+                    corners[slot] = corner
+                    numbers[slot] = count
                     for i in range(size):
                         for j in range(size):
                             for c in range(channels):
@@ -107,7 +116,8 @@ class _Placed(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, distinct: Tensor, index: np.ndarray) -> Tensor:
-        ctx.index, ctx.shape = index, distinct.shape
+        ctx.index = index
+        ctx.shape = distinct.shape
         return _placed(distinct.numpy(), index)
 
     @staticmethod
@@ -128,7 +138,8 @@ def convolve(
     if screens.dtype != torch.uint8 or not screens.is_cpu or size > WIDEST:
         return None
     runs, batch, channels, height, width = screens.shape
-    rows, columns = (height - size) // stride + 1, (width - size) // stride + 1
+    rows = (height - size) // stride + 1
+    columns = (width - size) // stride + 1
     count = batch * rows * columns
     patches = np.empty((runs, max(count // 2, min(count, FEW)), size * size * channels), np.uint8)
     index = np.empty((runs, count), np.uint32)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tdbook._core import checks
-from tdbook.deep.agent57.agent import Agent57
+from tdbook.deep.agent57.agent import SequenceAgent
 from tdbook.deep.agent57.networks import PolicyFamily
 from tdbook.deep.learner import Learner
 from tdbook.deep.meme.learner import MEMELearner
@@ -21,7 +21,7 @@ TEMPERATURE = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
-class MEME(Agent57):
+class MEME(SequenceAgent):
     """Agent57 with quicker targets, errors put on one scale, and a steadier policy."""
 
     trust: float = 2.0  # how far a value may stray from the target network's, in errors' spreads

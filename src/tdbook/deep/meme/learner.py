@@ -13,7 +13,8 @@ from tdbook.deep.meme.rules import across_arms, distillation, error_scale, soft_
 from tdbook.deep.targets import only_legal
 
 OWN_SHARE = 0.5
-GREEDY_EPSILON, POLICY_LIMIT = 0.0001, 0.5
+GREEDY_EPSILON = 0.0001
+POLICY_LIMIT = 0.5
 VARIANCE_RATE = 0.01
 NEVER = -1e4  # an illegal action's logit: finite, so that 0 times its logarithm is 0
 
@@ -27,9 +28,11 @@ class MEMELearner(SequenceLearner):
         self.variance = self.like.new_zeros(())  # of each run's and arm's errors
 
     def step_losses(self, online: Tensor, older: Tensor, steps: Sequences) -> tuple[Tensor, Tensor]:
-        (values, logits), (older_values, older_logits) = online.unbind(3), older.unbind(3)
+        values, logits = online.unbind(3)
+        older_values, older_logits = older.unbind(3)
         legal = None if steps.legal is None else steps.legal[..., None, :]
-        actions, real = steps.actions[:-1, ..., None], steps.real[:-1, ..., None]
+        actions = steps.actions[:-1, ..., None]
+        real = steps.real[:-1, ..., None]
         with torch.no_grad():
             policy = self.settings.policy(only_legal(logits, legal), 0.0)
             targets = self._targets(values, policy, steps)
@@ -50,13 +53,16 @@ class MEMELearner(SequenceLearner):
 
     def _targets(self, values: Tensor, policy: Tensor, steps: Sequences) -> Tensor:
         """Every arm learns from every step, and bootstraps from the online network."""
-        family, settings = self.network, self.settings
+        family = self.network
+        settings = self.settings
         actions, rewards, bonuses, alive, real = (
             part[:-1, ..., None]
             for part in (steps.actions, steps.rewards, steps.bonuses, steps.alive, steps.real)
         )
-        rewards, discounts = rewards + family.betas * bonuses, family.gammas * alive
-        q, lam = unscale(values), settings.lam * real
+        rewards = rewards + family.betas * bonuses
+        discounts = family.gammas * alive
+        q = unscale(values)
+        lam = settings.lam * real
         return rescale(soft_watkins(q, policy, actions, rewards, discounts, lam, settings.kappa))
 
     def _scale(self, errors: Tensor, real: Tensor) -> Tensor:

@@ -17,10 +17,8 @@ class MEMENetwork(PolicyFamily):
         self.core = Core(draws, settings, self, arms=0)
         self.memory_size = self.core.memory_size
         sizes = self.core.width, settings.hidden[-1], len(settings.betas), space.n_actions
-        self.values, self.policies = (
-            Head(draws, *sizes, settings.dueling),
-            Head(draws, *sizes, False),
-        )
+        self.values = Head(draws, *sizes, settings.dueling)
+        self.policies = Head(draws, *sizes, False)
 
     def unroll(self, inputs: Inputs, memory: Tensor) -> tuple[Tensor, Tensor]:
         """Outputs are (runs, time, batch, 2, arms, actions): rescaled values, then logits."""

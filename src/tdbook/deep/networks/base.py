@@ -84,7 +84,8 @@ class Network(nn.Module):
 
     def __init__(self, runs: int, space: Space, settings: AgentSettings) -> None:
         super().__init__()
-        self.space, self.atoms = space, settings.outputs_per_action
+        self.space = space
+        self.atoms = settings.outputs_per_action
         self.inputs = space.n_states or math.prod(space.stacked_shape)
         # As a tensor, it turns bytes into numbers of the network's own precision.
         self.register_buffer("brightest", torch.tensor([space.brightest]), persistent=False)

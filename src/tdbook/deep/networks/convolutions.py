@@ -41,7 +41,8 @@ class Convolutions(nn.ModuleList):
                 )
             layer = Convolution(draws, self.channels, channels, size, stride, settings.layer_norm)
             self.append(layer)
-            self.channels, sides = channels, [(side - size) // stride + 1 for side in sides]
+            self.channels = channels
+            sides = [(side - size) // stride + 1 for side in sides]
         self.outputs = self.channels * math.prod(sides)
 
     def forward(self, screens: Tensor, centre: Centre | None) -> Tensor:
@@ -64,7 +65,9 @@ def _first(layer: Convolution, screens: Tensor, brightest: float, centre: Centre
 
 
 def _on_distinct_patches(layer: Convolution, screens: Tensor, centre: Centre | None) -> Any:
-    dense, weight, shape = layer.dense, layer.dense.linear.weight, (layer.size, layer.stride)
+    dense = layer.dense
+    weight = layer.dense.linear.weight
+    shape = (layer.size, layer.stride)
     if centre is None:
         return patches.convolve(screens, *shape, lambda x: dense.forward(x.to(weight) / 255))
     # Centring would make every patch distinct. But the layer is linear, so it can come afterwards.

@@ -46,7 +46,8 @@ class NoisyLinear(Linear):
     def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
         if noise is None:
             return super().forward(x)
-        weight, scales = self.weight, (self.weight_scale, self.bias_scale)
+        weight = self.weight
+        scales = (self.weight_scale, self.bias_scale)
         factors = noise.take(sum(weight.shape[1:]))
         if x.is_cpu:
             return noisy.layer(x, weight, self.bias, *scales, factors)
@@ -86,12 +87,14 @@ class Convolution(nn.Module):
         self, draws: Draws, inputs: int, outputs: int, size: int, stride: int, norm: bool
     ) -> None:
         super().__init__()
-        self.size, self.stride = size, stride
+        self.size = size
+        self.stride = stride
         self.dense = Dense(Linear(draws, inputs * size**2, outputs), norm)
 
     def forward(self, x: Tensor) -> Tensor:
         if len(x) == 1 and self.dense.norm is None:  # torch's own is quicker, but takes one run
-            weight, bias = self.dense.linear.weight, self.dense.linear.bias
+            weight = self.dense.linear.weight
+            bias = self.dense.linear.bias
             kernel = weight.view(self.size, self.size, x.shape[4], -1).permute(3, 2, 0, 1)
             y = torch.conv2d(x[0].movedim(3, 1), kernel, bias.view(-1), self.stride)
             return y.relu_().movedim(1, 3)[None]
@@ -121,7 +124,9 @@ class SoftMoE(nn.Module):
         self, draws: Draws, inputs: int, token: int, experts: int, hidden: int, slots: int | None
     ) -> None:
         super().__init__()
-        self.width, self.token, self.experts = inputs, token, experts
+        self.width = inputs
+        self.token = token
+        self.experts = experts
         slots = slots or math.ceil(inputs // token / experts)
         self.keys = nn.Parameter(draws.uniform(token**-0.5, token, experts * slots))
         self.into = nn.Parameter(draws.uniform(token**-0.5, experts, token, hidden))

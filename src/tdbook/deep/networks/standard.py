@@ -14,7 +14,8 @@ from tdbook.deep.randomness import Draws, Noise
 from tdbook.deep.settings import NetworkSettings
 from tdbook.deep.tasks.spaces import Space
 
-TOKEN, TOKENS = 8, 8  # what a vector becomes for a Soft MoE
+TOKENS = 8  # that a vector becomes, for a Soft MoE
+TOKEN = 8  # numbers in each
 
 
 class Stream(nn.Module):
@@ -27,7 +28,8 @@ class Stream(nn.Module):
         linear = NoisyLinear if settings.noisy else Linear
         widths = settings.hidden[:-1] if settings.experts else settings.hidden
         if settings.experts and (widths or not token):
-            widths, token = (*widths, TOKEN * TOKENS), TOKEN
+            widths = (*widths, TOKEN * TOKENS)
+            token = TOKEN
         layers: list[Dense | SoftMoE] = []
         for width in widths:
             layers.append(Dense(linear(draws, inputs, width), settings.layer_norm))
@@ -35,7 +37,8 @@ class Stream(nn.Module):
         if settings.experts:
             sizes = settings.experts, settings.hidden[-1], settings.slots
             layers.append(SoftMoE(draws, inputs, token, *sizes))
-        self.layers, self.output = nn.ModuleList(layers), linear(draws, inputs, outputs)
+        self.layers = nn.ModuleList(layers)
+        self.output = linear(draws, inputs, outputs)
         plain = len(layers) == 1 and not (settings.noisy or settings.layer_norm or settings.experts)
         self.sizes = inputs, outputs
         self.fusable = (*layers[0].parameters(), *self.output.parameters()) if plain else ()
@@ -57,7 +60,8 @@ class QNetwork(Network):
     def __init__(self, draws: Draws, settings: NetworkSettings, space: Space) -> None:
         super().__init__(len(draws), space, settings)
         self.convolutions = Convolutions(draws, settings, space)
-        inputs, token = self.convolutions.outputs or self.inputs, self.convolutions.channels
+        inputs = self.convolutions.outputs or self.inputs
+        token = self.convolutions.channels
         self.actions = Stream(draws, settings, inputs, token, space.n_actions * self.atoms)
         self.value = (
             Stream(draws, settings, inputs, token, self.atoms) if settings.dueling else None
@@ -88,7 +92,8 @@ class QNetwork(Network):
 
     def shortcut(self, batch: int) -> Callable[[np.ndarray], np.ndarray] | None:
         """For a plain network, its values without torch, whose overhead would dominate acting."""
-        weights, scaler = self.actions.fusable, self.standardize
+        weights = self.actions.fusable
+        scaler = self.standardize
         if not weights or self.value or self.atoms > 1 or self.space.kind != "vector":
             return None
         if not fused.suits(weights[0], self.inputs, self.space.n_actions):
@@ -96,5 +101,6 @@ class QNetwork(Network):
         forward = fused.on_arrays([tensor.detach().numpy() for tensor in weights], batch)
         if scaler is None:
             return forward
-        scale, shift = scaler.scale.numpy(), scaler.shift.numpy()
+        scale = scaler.scale.numpy()
+        shift = scaler.shift.numpy()
         return lambda x: forward(x * scale + shift)

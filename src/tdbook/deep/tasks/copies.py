@@ -11,7 +11,8 @@ from tdbook.deep.tasks import normalizers
 from tdbook.deep.tasks.problems import BuiltIn, Problem, make_env
 from tdbook.deep.tasks.spaces import Reader, Space
 from tdbook.envs.copies import Copies, Step, copies_of
-from tdbook.envs.gym.making import seed_from, time_limit_of
+from tdbook.envs.gym.factory import seed_from, time_limit_of
+from tdbook.envs.gym.wrappers import TaskRewardInInfo, layers
 from tdbook.envs.policies import legal_actions
 
 Statistics = Mapping[str, np.ndarray] | None
@@ -20,7 +21,8 @@ Statistics = Mapping[str, np.ndarray] | None
 class GymCopies:
     """Gymnasium's vector environments spend a step on each reset by default, so we reset here."""
 
-    STATE, resumable = (), False  # Gymnasium has no way to save a state
+    STATE = ()  # Gymnasium has no way to save a state
+    resumable = False
 
     def __init__(
         self,
@@ -37,6 +39,7 @@ class GymCopies:
             raise ValueError("env must make a new environment each time that it is called")
         if max_steps:
             self.envs = [gym.wrappers.TimeLimit(env, max_steps) for env in self.envs]
+        self.normalized = any(isinstance(w, TaskRewardInInfo) for w in layers(self.envs[0]))
         self.unlimited = time_limit_of(self.envs[0]) is None
         self.reader = Reader(self.envs[0].observation_space, space)
         self.first_action = int(self.envs[0].action_space.start)  # type: ignore[attr-defined]
@@ -60,20 +63,23 @@ class GymCopies:
         return legal_actions(info["action_mask"], self.space.n_actions)
 
     def step(self, actions: np.ndarray) -> Step:
-        seen, rewards = np.empty_like(self.observation), np.empty(len(actions))
+        seen = np.empty_like(self.observation)
+        rewards = np.empty(len(actions))
         terminated, truncated = np.empty((2, len(actions)), bool)
-        task_rewards = np.empty(len(actions))
+        task_rewards = np.empty(len(actions)) if self.normalized else None
         legal: Any = None if self.legal is None else np.ones_like(self.legal)
         for i, action in enumerate(actions.tolist()):
             outcome = self.envs[i].step(action + self.first_action)
             observation, rewards[i], terminated[i], truncated[i], info = outcome
             seen[i] = self.reader.read(observation)
-            task_rewards[i] = info.get("task_reward", rewards[i])
+            if task_rewards is not None:
+                task_rewards[i] = info["task_reward"]
             if (legal is not None or "action_mask" in info) and not terminated[i]:
                 legal[i] = self._mask(info)
         _require_finite("observation", seen)
         _require_finite("reward", rewards)
-        self.observation, self.legal = seen.copy(), None if legal is None else legal.copy()
+        self.observation = seen.copy()
+        self.legal = None if legal is None else legal.copy()
         for ended in np.flatnonzero(terminated | truncated).tolist():
             self._reset(ended)
         return Step(seen, rewards, terminated, truncated & ~terminated, legal, task_rewards)
@@ -95,7 +101,9 @@ class FrameStack:
     """Shows the latest frames along the channel axis. An episode's first frame fills the gap."""
 
     def __init__(self, copies: Copies, frames: int) -> None:
-        self.copies, self.frames, self.resumable = copies, frames, copies.resumable
+        self.copies = copies
+        self.frames = frames
+        self.resumable = copies.resumable
         self.STATE = ("observation", "copies") if self.resumable else ()
         self.unlimited = copies.unlimited
         self.observation = np.tile(copies.observation, (1, frames, 1, 1))

@@ -11,7 +11,7 @@ import numpy as np
 from tdbook._core.fingerprints import content_digest
 from tdbook.deep.tasks.spaces import Reader, Space, to_text
 from tdbook.envs.featured import Featured, table_of
-from tdbook.envs.gym.making import actions_of, make, new_env, spec_of
+from tdbook.envs.gym.factory import actions_of, make, new_env, spec_of
 from tdbook.envs.gym.views import to_gymnasium
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.simulator import Simulator
@@ -60,10 +60,13 @@ def describe(problem: Problem, like: Space | None = None) -> Space:
         actions = actions_of(env)
         reader = Reader(env.observation_space, like)
         if isinstance(problem, Simulator):
-            shape, frames, masked = problem.blank().shape, problem.frames, False
+            shape = problem.blank().shape
+            frames = problem.frames
+            masked = False
         else:
             stacks = is_atari(problem) and isinstance(env, gym.wrappers.AtariPreprocessing)
-            shape, frames = reader.shape, ATARI_FRAMES if stacks else 1
+            shape = reader.shape
+            frames = ATARI_FRAMES if stacks else 1
             masked = not stacks and "action_mask" in env.reset(seed=0)[1]
     labelled = False
     if mdp := table_of(problem):

@@ -37,7 +37,8 @@ def with_labels(env: gym.Env, mdp: FiniteMDP) -> gym.Env:
 
 class Translator:
     def __init__(self, space: Space, env: Problem | None) -> None:
-        self.space, self.mdp = space, env if isinstance(env, FiniteMDP) else None
+        self.space = space
+        self.mdp = env if isinstance(env, FiniteMDP) else None
         if space.labelled and not self.mdp:
             raise ValueError("these agents' states and actions have labels: pass their MDP as env=")
         self.actions: Sequence[Hashable] = range(space.first_action, 2**62)
@@ -56,7 +57,8 @@ class Translator:
 
     def frames(self, observations: Any) -> np.ndarray:
         """One observation or many, as a batch for the network."""
-        shape, reader = self.space.stacked_shape, self.reader
+        shape = self.space.stacked_shape
+        reader = self.reader
         if self.mdp and self.space.labelled:
             one = np.isscalar(observations) or (
                 not isinstance(observations, list)

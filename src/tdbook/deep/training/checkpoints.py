@@ -31,8 +31,10 @@ class Checkpoint:
     """One stack's file. It is due every so many steps, or else by the clock."""
 
     def __init__(self, path: Path, every: int | None) -> None:
-        self.path, self.every = path, every
-        self.last_step, self.next_time = 0, time.monotonic() + SECONDS_BETWEEN
+        self.path = path
+        self.every = every
+        self.last_step = 0
+        self.next_time = time.monotonic() + SECONDS_BETWEEN
 
     def due(self, step: int) -> bool:
         if self.every:
@@ -51,7 +53,8 @@ class Checkpoint:
         with replacing(self.path) as partial, partial.open("wb") as file:
             np.savez(file, layout=np.array(layout), **arrays)  # type: ignore[arg-type]
         pause = max(SECONDS_BETWEEN, (time.monotonic() - started) / MOST_TIME_SAVING)
-        self.last_step, self.next_time = state["step"], time.monotonic() + pause
+        self.last_step = state["step"]
+        self.next_time = time.monotonic() + pause
 
     def read(self, request: Json) -> Json | None:
         """The state, if there is one. `request` is what the folder was last asked to train."""

@@ -30,7 +30,8 @@ def probe_stack(
         agent = replaced(agent, epsilon_start=1.0, epsilon_end=1.0)
     if isinstance(agent, LossSettings):  # whose range was not meant for this problem
         agent = replaced(agent, clip_returns=True)
-    (agent, steps), space = agent.shortened(UPDATES), describe(problem)
+    agent, steps = agent.shortened(UPDATES)
+    space = describe(problem)
     training = Training(TrainingJob(problem, space, agent, steps, range(runs), 0, dtype=dtype))
     target = getattr(training.learner, "target", None)
     if target and target.every:

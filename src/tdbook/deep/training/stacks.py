@@ -19,7 +19,7 @@ from tdbook.deep.tasks.problems import BuiltIn, Problem, describe
 from tdbook.deep.tasks.spaces import Space
 from tdbook.deep.trained import Agents
 from tdbook.deep.training.loop import Trained, Training, TrainingJob
-from tdbook.envs.gym import making
+from tdbook.envs.gym import factory
 
 Plan = list[list[TrainingJob]]  # for each agent, a job for each stack of its runs
 
@@ -77,7 +77,7 @@ def plan(
     if max(kept, default=0) > steps:
         raise ValueError(f"snapshots must not pass steps = {steps}, got {max(kept)}")
     _require_device(device)
-    problem = making.copier_of(env) if isinstance(env, gym.Env) else env
+    problem = factory.copier_of(env) if isinstance(env, gym.Env) else env
     space = initial.space_of(problem) if initial else describe(problem)
     size = stack_size(space, str(device))
     for agent in agents:
@@ -107,7 +107,7 @@ def train_stack(job: TrainingJob) -> Trained:
 
 def _in_worker(work: Callable, specs: list[bytes], home: int, job: TrainingJob) -> Trained | None:
     if os.getpid() != home:
-        making.register(specs)
+        factory.register(specs)
     return work(job)
 
 
@@ -117,7 +117,7 @@ def carry_out(
     """Each agent's runs, trained side by side, or None where `work` gave that for a stack."""
     jobs = [job for stacks in planned for job in stacks]
     jobs[0] = replace(jobs[0], progress=progress)
-    specs = [] if isinstance(env, BuiltIn) else making.readers_specs()
+    specs = [] if isinstance(env, BuiltIn) else factory.readers_specs()
     work = partial(_in_worker, work, specs, os.getpid())
     results = iter(list(spread(work, jobs, progress and len(jobs) > 1)))
     return [_joined(env, stacks[0], [next(results) for _ in stacks]) for stacks in planned]

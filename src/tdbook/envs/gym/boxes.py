@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tdbook.envs.gym import making
+from tdbook.envs.gym import factory
 from tdbook.envs.gym.stepped import world_of
 from tdbook.envs.gym.wrappers import layers, shows_mask
 from tdbook.envs.points import Placed, See, point_of
@@ -47,8 +47,8 @@ class SteppedBox:
     def __init__(self, maker: Any) -> None:
         self.maker = maker
         self.masked = False  # until a mask is seen
-        with making.opened(maker) as env:
-            self.actions = making.actions_of(env)
+        with factory.opened(maker) as env:
+            self.actions = factory.actions_of(env)
             box = _box_of(env)
         self.low = _bounds(box.low)
         self.high = _bounds(box.high)
@@ -73,5 +73,5 @@ class SteppedBox:
                 see(observation, legal[0])
             return 0
 
-        with making.opened(self.maker) as env, world_of(env, locate, rng, max_steps) as world:
+        with factory.opened(self.maker) as env, world_of(env, locate, rng, max_steps) as world:
             yield Placed(world, points, legal)

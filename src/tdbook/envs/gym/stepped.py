@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from tdbook._core.jit import callback, compiled
-from tdbook.envs.gym import making
+from tdbook.envs.gym import factory
 from tdbook.envs.gym.wrappers import TaskRewardInInfo, layers, shows_mask
 from tdbook.envs.labels import Labels, hashable
 from tdbook.envs.policies import legal_actions
@@ -132,7 +132,7 @@ class _Server:
         """A generator, so that even Ctrl-C is raised inside the `try`, and never in a callback."""
         env = self.env
         locate = self.locate
-        first_action = making.actions_of(env).start
+        first_action = factory.actions_of(env).start
         reward = self.reward.data  # Python writes to these sooner than to the arrays
         terminated = self.line.terminated.data
         truncated = self.line.truncated.data
@@ -153,7 +153,7 @@ class _Server:
                     if terminated[0]:
                         continue  # a terminal state needs no number
                     if age >= self.longest and not truncated[0]:
-                        raise making.endless_episode()
+                        raise factory.endless_episode()
                 state = locate(observation, info.get("action_mask"))
         except GeneratorExit:
             raise
@@ -167,13 +167,13 @@ def world_of(
     env: gym.Env, locate: Locate, rng: np.ndarray, max_steps: int | None, task_rewards: bool = False
 ) -> Iterator[World]:
     """A world for one run. With `task_rewards`, its steps give rewards from before normalizing."""
-    time_limit = making.time_limit_of(env)
+    time_limit = factory.time_limit_of(env)
     if time_limit or max_steps:
         limit = step_limit(time_limit, max_steps)
         longest = math.inf
     else:
-        limit = longest = making.LONGEST_EPISODE
-    server = _Server(env, locate, making.seed_from(rng), longest, task_rewards)
+        limit = longest = factory.LONGEST_EPISODE
+    server = _Server(env, locate, factory.seed_from(rng), longest, task_rewards)
     try:
         yield new_world(server.line, _begin, _advance, limit, server.line.largest_reward)
     except _Failed:
@@ -234,8 +234,8 @@ class Stepped:
     def __init__(self, maker: Any, task_rewards: bool = False) -> None:
         self.maker = maker
         self.task_rewards = task_rewards
-        with making.opened(maker) as env:
-            self.labels = Labels(observations_of(env.observation_space), making.actions_of(env))
+        with factory.opened(maker) as env:
+            self.labels = Labels(observations_of(env.observation_space), factory.actions_of(env))
         self.legal = np.broadcast_to(True, (len(self.labels.states), len(self.labels.actions)))
         self.live = np.ones(len(self.legal), bool)
 
@@ -246,7 +246,7 @@ class Stepped:
     def open(self, rngs: np.ndarray, max_steps: int | None, meet: Meet) -> Iterator[World]:
         """A world for one run, seeded from that run's stream."""
         (rng,) = rngs
-        with making.opened(self.maker) as env:
+        with factory.opened(self.maker) as env:
             locate = _Numbering(env, self.labels, meet).locate
             with world_of(env, locate, rng, max_steps, self.task_rewards) as world:
                 yield world

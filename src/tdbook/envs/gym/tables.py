@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from tdbook.envs.gym.making import layers, make, time_limit_of
+from tdbook.envs.gym.factory import layers, make, time_limit_of
 from tdbook.envs.mdp import FiniteMDP
 from tdbook.envs.outcomes import Outcome
 

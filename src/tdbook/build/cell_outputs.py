@@ -51,7 +51,8 @@ class Handover:
     """`files` holds the page's JSON and the data that the page links to, by path in the book."""
 
     def __init__(self, project: Project, page: Page, result: Result, recorded: Entries) -> None:
-        self.page, self.files = page, dict[str, bytes]()
+        self.page = page
+        self.files = dict[str, bytes]()
         self.outputs = dict(zip(map(id, page.steps), result.outputs, strict=True))
         self.names = {
             "__builtins__": {},
@@ -104,7 +105,9 @@ class Handover:
 
     def _beside_figure(self, made: dict[str, Any]) -> dict[str, str]:
         """The paths of a figure's data and of its form for phones. Either may be empty."""
-        name, csv, phone = made["figure"], made["csv"], made["phone"]
+        name = made["figure"]
+        csv = made["csv"]
+        phone = made["phone"]
         return {
             "csv": csv and self._file(f"{name}.csv", csv),
             "phone": phone and self._file(f"{name}-phone.svg", phone),
@@ -131,7 +134,8 @@ class Handover:
         return relative
 
     def _links(self, repository: str) -> str:
-        path, up = f"notebooks/{self.page.name}.ipynb", "../" * self.page.path.count("/")
+        path = f"notebooks/{self.page.name}.ipynb"
+        up = "../" * self.page.path.count("/")
         # Without the query, Quarto takes the notebook for a page that it failed to render.
         links = f'<a href="{up}{path}?download" download>Download this notebook</a>'
         if github := re.fullmatch("https://github.com/(.+)", repository):
@@ -140,7 +144,9 @@ class Handover:
         return f'<p class="run-links">{links}</p>'
 
 
-def hand_over(project: Project, results: Mapping[Page, Result]) -> dict[Page, dict[str, bytes]]:
+def write_cell_outputs(
+    project: Project, results: Mapping[Page, Result]
+) -> dict[Page, dict[str, bytes]]:
     """Each page's files. Sections that this build leaves out lend their accepted numbers."""
     recorded = Entries()
     for page in [*project.dropped, *project.pages]:

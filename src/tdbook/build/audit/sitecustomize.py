@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-LOG = "TDBOOK_WITNESS"
+LOG = "TDBOOK_AUDIT"
 # Libraries run these to ask about the machine.
 HARMLESS = {"lscpu", "sysctl", "uname", "ldconfig", "fc-list", "system_profiler", "wmic", "ver"}
 _SHELLS = {"os.system", "os.forkpty", "os.spawn", "os.startfile"}
@@ -36,8 +36,8 @@ def _asked_by_the_book() -> bool:
 
 def _program(name: Any, variables: Any) -> tuple[str, str] | None:
     program = Path(os.fsdecode(name))
-    witnessed = program.name.startswith("python") and (variables is None or LOG in variables)
-    return None if witnessed or program.name in HARMLESS else ("unseen", f"runs {program.name}")
+    audited = program.name.startswith("python") and (variables is None or LOG in variables)
+    return None if audited or program.name in HARMLESS else ("unseen", f"runs {program.name}")
 
 
 def _dependency(event: str, arguments: tuple[Any, ...]) -> tuple[str, str] | None:
