@@ -16,7 +16,8 @@ from tdbook import deep, envs, linear, tabular
 
 CLIFF, WALK, POLE = envs.cliff(time_limit=500), envs.random_walk(19, -1), envs.cartpole()
 ACTING = dict(epsilon=0.1, gamma=1.0, episodes=500)
-SMALL = deep.DQN(hidden=(64,), batch=32, warmup=100, atoms=21, value_range=(0, 100))
+SMALL = deep.DQN(hidden=(64,), batch=32, warmup=100)
+BINS = dict(atoms=21, value_range=(0, 100))
 
 
 def control(method, **options):
@@ -164,9 +165,9 @@ JOBS = {
     "The same with checkpoints": with_checkpoints,
     "With your own network": training(SMALL.but(network=own_module, hidden=(128,))),
     "With your own loss": training(SMALL.but(loss=own_loss)),
-    "C51": training(SMALL.but(loss="c51")),
-    "HL-Gauss": training(SMALL.but(loss="hl_gauss")),
-    "Rainbow": training(deep.rainbow((0, 100), SMALL)),
+    "C51": training(SMALL.but(loss="c51", **BINS)),
+    "HL-Gauss": training(SMALL.but(loss="hl_gauss", **BINS)),
+    "Rainbow": training(deep.rainbow((0, 100), SMALL, atoms=21)),
     "Soft MoE": training(SMALL.but(experts=4)),
     "PQN": training(deep.PQN(hidden=(64,))),
     "Agent57, 32 runs on the cue": training(deep.Agent57(warmup=400), envs.cue(), least=480),

@@ -54,6 +54,10 @@ def _in_full(env: Problem) -> list[object] | None:
     return [f"{p.__module__}.{p.__qualname__}" if callable(p) else repr(p) for p in parts]
 
 
+def _in_use(agent: DeepAgent) -> dict[str, object]:
+    return {name: value for name, value in agent.to_json().items() if name not in agent.unused()}
+
+
 def _all_ours(agent: DeepAgent) -> bool:
     return type(agent) in AGENTS.values() and not any(map(callable, agent.as_dict().values()))
 
@@ -68,7 +72,7 @@ def _train_or_load(
     folder = Path(os.environ["TDBOOK_CACHE"])
     folder.mkdir(parents=True, exist_ok=True)
     paths = {
-        a: folder / f"{digest(_CODE, problem, type(a).__name__, a.to_json(), options)}.safetensors"
+        a: folder / f"{digest(_CODE, problem, type(a).__name__, _in_use(a), options)}.safetensors"
         for a in agents.values()
     }
     found = {}

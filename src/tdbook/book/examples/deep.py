@@ -13,6 +13,10 @@ print(deep.train(pole, small, steps=300, runs=4, snapshots=[100]).at(100).evalua
 # %% compare
 print(deep.compare(pole, {"Plain": small, "Dueling": small.but(dueling=True)}, steps=300))
 
+# %% tune
+tuned = deep.tune(pole, small, {"learning_rate": [0.001, 0.01]}, steps=300, runs=2)
+print(tuned.scores.shape, list(tuned.best))
+
 # %% Agents
 print(agents.curves.shape, agents.q([0.0, 0.0, 0.1, 0.0]).shape)
 
@@ -22,7 +26,7 @@ with tempfile.TemporaryDirectory() as folder:
     print(deep.load(Path(folder, "pole.safetensors"), pole))
 
 # %% DQN
-print(deep.train(pole, deep.DQN(n_step=1, double=False, warmup=100), steps=300))
+print(deep.train(pole, deep.DQN(n_step=3, double=False, warmup=100), steps=300))
 
 # %% PQN
 print(deep.train(pole, deep.PQN(envs=4, rollout=16), steps=320))
@@ -47,6 +51,9 @@ print(deep.ATARI_DQN.but(buffer=50_000).buffer)
 
 # %% ATARI_HOUR
 print(deep.ATARI_HOUR.convolutions)
+
+# %% Optimizer
+print(small.but(optimizer=deep.Optimizer("RMSprop", alpha=0.95, eps=0.01)).optimizer)
 
 # %% probe
 print(deep.probe(small) == deep.probe(small.but(gamma=0.5)))
