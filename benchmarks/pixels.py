@@ -4,7 +4,10 @@ import pixel_peers as peers
 
 SHARED = dict(
     scale_rewards=False,
-    gamma=peers.GAMMA, decay=False, epsilon_end=peers.LAST_EPSILON, exploration=peers.EXPLORATION
+    gamma=peers.GAMMA,
+    decay=False,
+    epsilon_end=peers.LAST_EPSILON,
+    exploration=peers.EXPLORATION,
 )
 NATURE = dict(
     batch=peers.BATCH, update_every=peers.EVERY, target_every=peers.COPY_EVERY, double=False
@@ -55,7 +58,9 @@ def dqn(runs):
 def rainbow(runs):
     from tdbook import deep
 
-    return _on_breakout(deep.rainbow((0, 20), _dqn(), atoms=21, cut_traces=False), peers.DQN_STEPS, runs)
+    return _on_breakout(
+        deep.rainbow((0, 20), _dqn(), atoms=21, cut_traces=False), peers.DQN_STEPS, runs
+    )
 
 
 def pqn(runs):

@@ -21,7 +21,9 @@ BASES = {
     "bbf": deep.BBF(**SIZES, updates=1, reset_every=4, jumps=2, anneal=3),
     "agent57": deep.Agent57(**SEQUENCES),
     "meme": deep.MEME(**SEQUENCES, learning_rate=0.1),
-    "bare meme": deep.MEME(**SEQUENCES | dict(target_every=None), betas=(0,), normalize=False, learning_rate=0.1),
+    "bare meme": deep.MEME(
+        **SEQUENCES | dict(target_every=None), betas=(0,), normalize=False, learning_rate=0.1
+    ),
 }
 
 # For each setting that is not a switch, a value that no base has.

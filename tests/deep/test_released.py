@@ -57,7 +57,9 @@ def values(agents, name):
 def test_agents_of_format_1():
     agents = deep.load(FOLDER / "format-1.safetensors")
     then = dict(cut_traces=False, clip_returns=True, hidden=(4,), atoms=3, batch=8, warmup=50)
-    assert agents.settings == deep.rainbow((0, 10), deep.DQN(scale_rewards=False, target_every=100, learning_rate=0.01), **then)
+    assert agents.settings == deep.rainbow(
+        (0, 10), deep.DQN(scale_rewards=False, target_every=100, learning_rate=0.01), **then
+    )
     assert (agents.steps, agents.seed, agents.updates) == (100, 3, 13)
     assert agents.returns[0].tolist() == [11, 9, 10, 10, 10, 9, 10, 10, 10, 10]
     assert agents.q(np.ones(4)).ravel() == pytest.approx([9.7515, 9.919], abs=1e-4)

@@ -101,6 +101,7 @@ class PQN(QAgent, WithQNetwork):
     envs: int = 8
     layer_norm: bool = True
     clip_norm: float | None = 10.0
+    epsilon_end: float = 0.1  # it keeps no old steps, so it must go on trying the other actions
 
     def __post_init__(self) -> None:
         super().__post_init__()
