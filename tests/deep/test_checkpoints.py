@@ -14,6 +14,7 @@ from tdbook.deep.training.loop import Training
 
 SMALL = deep.DQN(hidden=(16,), batch=16, warmup=50, target_every=30, buffer=150)
 SEQUENCES = dict(envs=4, length=6, burn_in=2, warmup=60, buffer=150, update_every=16)
+RARELY_PAYS = envs.FiniteMDP([(0, 0, 0.996, 0, 0), (0, 0, 0.004, 0, 50)], start=0)
 
 
 def with_dropout(inputs, outputs):
@@ -50,6 +51,7 @@ def same(a, b):
         (envs.cartpole(), SMALL.but(buffer=9999)),
         (envs.catch(), deep.rainbow((-1, 1), SMALL, atoms=11, reset_every=25, n_step_start=5)),
         (envs.maximization_bias(3), SMALL.but(target_every=None)),
+        (RARELY_PAYS, SMALL),
         (envs.gridworld("S..G", slip=0.3), deep.PQN(envs=4, rollout=7, minibatches=2)),
         (envs.cartpole(), SMALL.but(hidden=(128,), network=with_dropout)),
         (envs.catch(), SMALL.but(envs=4, prioritized=True, centre_images=True)),
@@ -58,7 +60,7 @@ def same(a, b):
         (envs.maximization_bias(3), deep.MEME(**SEQUENCES)),
         (envs.catch(), deep.BBF(warmup=50, batch=4, update_every=8, reset_every=30, buffer=150)),
     ],
-    ids="dqn rainbow masks pqn network copies rmsprop agent57 meme bbf".split(),  # noqa: SIM905
+    ids=lambda part: type(part).__name__,
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(env, agent, tmp_path, monkeypatch):
     options = {"steps": 400, "runs": 2, "snapshots": [100, 300]}

@@ -58,3 +58,13 @@ def test_exploring_beside_a_pit_does_not_bias_the_values(agent, scale):
 def test_uncorrected_returns_are_biased_there():
     agent = deep.DQN(n_step=3, cut_traces=False)
     assert deep.train(beside_a_pit(1), agent, steps=4000).q(0)[0, 0, 1] < -10
+
+
+def test_a_first_reward_that_comes_late_still_sets_the_unit(counter):
+    class Late(counter):
+        def step(self, action):
+            seen, _, *rest = super().step(action)
+            return seen, 5000.0 * (self.count > 150), *rest
+
+    agents = deep.train(Late(length=999), deep.DQN(warmup=50), steps=200)
+    assert agents.weights[200]["unit"].item() == 5000

@@ -25,6 +25,7 @@ def test_further_training_begins_from_each_runs_own_weights(agent, tmp_path):
     later = first.train(200, snapshots=[0])
     assert np.array_equal(later.at(0).q(seen), before) and np.array_equal(first.q(seen), before)
     assert not np.allclose(later.q(seen), before) and later.train(200).earlier_steps == 400
+    assert later.settings == agent
 
 
 def test_further_training_meets_new_episodes():

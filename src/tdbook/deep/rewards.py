@@ -11,7 +11,8 @@ from tdbook.envs.copies import Step
 class RewardScale:
     """Keeps a network's `unit` at the mean size of each run's rewards, zeros aside.
 
-    A new unit moves every value, so it stands still once `until` of training has passed.
+    A new unit moves every value, so once `until` of training has passed, only a run's first reward
+    can change it.
     """
 
     STATE = ("sizes",)
@@ -20,30 +21,30 @@ class RewardScale:
         self.unit = unit
         self.until = until
         self.sizes = np.zeros((2, len(unit)))  # how many rewards were not 0, and their total size
-        self.means = np.empty(len(unit), np.float32)
 
     def observe(self, step: Step, progress: float) -> None:
-        if progress > self.until:
-            return
-        if not self.sizes[0].any():  # the network may have come with a unit of its own
-            self.means[:] = self.unit.view(-1).cpu().numpy()
-        if _measure(step.reward, self.sizes, self.means):
-            self.unit.view(-1).copy_(torch.from_numpy(self.means))
+        if _measure(step.reward, self.sizes, progress > self.until):
+            count, total = self.sizes
+            unit = self.unit.view(-1).cpu().numpy()
+            np.divide(total, count, out=unit, where=count > 0, casting="same_kind")
+            self.unit.view(-1).copy_(torch.from_numpy(unit))
 
 
 @compiled
-def _measure(rewards: np.ndarray, sizes: np.ndarray, means: np.ndarray) -> bool:
+def _measure(rewards: np.ndarray, sizes: np.ndarray, settled: bool) -> bool:
     """Count in each copy's reward, and say whether any run's mean has changed."""
+    counts = sizes[0]
+    totals = sizes[1]
+    envs = len(rewards) // len(counts)
     changed = False
-    envs = len(rewards) // len(means)
-    for run in range(len(means)):
+    for run in range(len(counts)):
+        if settled and counts[run]:
+            continue
+        mean = totals[run] / max(counts[run], 1)
         for reward in rewards[run * envs : (run + 1) * envs]:
-            sizes[0, run] += reward != 0
-            sizes[1, run] += abs(reward)
-        if sizes[0, run]:
-            mean = np.float32(sizes[1, run] / sizes[0, run])
-            changed |= mean != means[run]
-            means[run] = mean
+            counts[run] += reward != 0
+            totals[run] += abs(reward)
+        changed |= mean != totals[run] / max(counts[run], 1)
     return changed
 
 

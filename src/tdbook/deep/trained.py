@@ -220,7 +220,9 @@ class Agents(storage.Saved):
         from tdbook.deep.training.runs import train
 
         settled = replaced(self.settings, epsilon_start=self.settings.epsilon_end)
-        return train(self._problem(None), settled, steps=steps, initial=self, **options)
+        options = {"seed": self.seed} | options
+        further = train(self._problem(None), settled, steps=steps, initial=self, **options)
+        return replace(further, settings=self.settings)  # so that a changed task is still explored
 
     def save(self, path: str | Path) -> None:
         """Write the weights, settings and history to one safetensors file, for `deep.load`."""

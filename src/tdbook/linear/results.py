@@ -59,7 +59,9 @@ class TiledControl(Tiled, Acting):
             raise ValueError('some actions are illegal here: pass mask=info["action_mask"]')
         return self.actions[self._greedy(self._values(observation, run), legal)]
 
-    def _returns(self, env: Env, episodes: int, seed: int, max_steps: int | None) -> np.ndarray:
+    def _returns(
+        self, env: Env, episodes: int, seed: int, max_steps: int | None, progress: bool
+    ) -> np.ndarray:
         box = boxed(env)
         if (len(box.low), box.actions) != (len(self.tiling.low), self.actions):
             raise ValueError(
@@ -75,7 +77,7 @@ class TiledControl(Tiled, Acting):
             return (returns,)
 
         rngs = streams(seed, len(self), EVALUATION)
-        return over_runs(work, rngs, episodes, one_by_one=box.stepped)[0]
+        return over_runs(work, rngs, episodes, box.stepped, progress)[0]
 
 
 def load(path: str | Path, env: Env = None) -> Any:

@@ -113,6 +113,7 @@ class Acting(Runs):
         env: Env = None,
         max_steps: int | None = None,
         seed: int | None = None,
+        progress: bool = True,
     ) -> np.ndarray:
         """Greedy episodes' undiscounted returns, (runs, episodes). NaN for a run that diverged.
 
@@ -126,11 +127,14 @@ class Acting(Runs):
             max_steps = max_steps or self.max_steps
         if env is None:
             raise ValueError("these runs were saved without their environment: pass env=")
-        returns = self._returns(env, episodes, self.seed if seed is None else seed, max_steps)
+        seed = self.seed if seed is None else seed
+        returns = self._returns(env, episodes, seed, max_steps, progress)
         returns[self.diverged] = np.nan
         return returns
 
-    def _returns(self, env: Env, episodes: int, seed: int, max_steps: int | None) -> np.ndarray:
+    def _returns(
+        self, env: Env, episodes: int, seed: int, max_steps: int | None, progress: bool
+    ) -> np.ndarray:
         raise NotImplementedError
 
     def _greedy(self, values: np.ndarray, legal: np.ndarray | None) -> int:
@@ -260,8 +264,10 @@ class Control(Labelled, Acting):
             )
         return self.actions[self._greedy(q[state], legal)]
 
-    def _returns(self, env: Env, episodes: int, seed: int, max_steps: int | None) -> np.ndarray:
-        task = Task(env, episodes, len(self), seed, max_steps)
+    def _returns(
+        self, env: Env, episodes: int, seed: int, max_steps: int | None, progress: bool
+    ) -> np.ndarray:
+        task = Task(env, episodes, len(self), seed, max_steps, progress)
         q, _ = self.matched(self.q, env, task.problem.labels, missing=LOWEST)
         return greedy_returns(task, q)
 
