@@ -43,10 +43,12 @@ assignments: $(ENV) ## Write student notebooks and solutions to _assignments/
 test-browser: book .conda/.extra-browser ## Test the site in Chromium, which must be installed, and in Firefox
 	$(RUN) python -m pytest --quiet --numprocesses=2 tests/browser
 
-test-versions: $(ENV) ## Run the documented examples on the oldest and the newest dependencies allowed
+test-versions: $(ENV) ## Run the documented examples after a plain pip install of the newest dependencies
 	$(RUN) python scripts/versions.py
 
 bench: .conda/.extra-bench ## Time the library beside its peers
+	@# By itself, since it would hold JAX and Gymnasium back a release.
+	$(RUN) python -m pip install --quiet --root-user-action=ignore --no-deps gymnax==1.1.0
 	$(RUN) python benchmarks/speed.py
 
 long: .conda/.extra-long ## Run the stored studies that are missing or out of date, for hours

@@ -130,7 +130,7 @@ def _compiled(run, runs, tuned):
     keys = jax.random.split(jax.random.key(0), runs)
     if not tuned:
         program = jax.jit(jax.vmap(run)).lower(keys).compile()
-        return lambda: np.mean([*map(_late_return, *program(keys))])
+        return lambda: np.mean([*map(_late_return, *program(keys), strict=True)])
     program = jax.jit(run).lower(keys[0]).compile()
     return lambda: np.mean([_late_return(*program(key)) for key in keys])
 

@@ -87,7 +87,7 @@ JOBS = {
     "`curious_q_learning`": control(tabular.curious_q_learning, alpha=0.5),
     "Q-learning on Taxi, 100 runs": lambda size: (
         lambda: tabular.control(
-            envs.from_gymnasium("Taxi-v3"),
+            envs.from_gymnasium("Taxi-v4"),
             tabular.q_learning,
             alpha=0.5,
             runs=int(100 * size),
@@ -96,7 +96,7 @@ JOBS = {
     ),
     "The same from steps, 2 runs": lambda size: partial(
         tabular.control,
-        lambda: gym.make("Taxi-v3"),
+        lambda: gym.make("Taxi-v4"),
         tabular.q_learning,
         alpha=0.5,
         runs=int(2 * size) or 1,

@@ -46,7 +46,8 @@ def run_conda(*arguments: str) -> None:
         tool = next(found, None) or fetch_micromamba(Path(scratch))
         # Without a root of its own, a temporary micromamba would keep its downloads beside itself.
         cache = {"MAMBA_ROOT_PREFIX": str(Path.home() / ".cache/tdbook-mamba")}
-        variables = {**cache, **os.environ} if tool.startswith(scratch) else None
+        variables = {**cache, **os.environ} if tool.startswith(scratch) else dict(os.environ)
+        variables["PIP_ROOT_USER_ACTION"] = "ignore"
         subprocess.run([tool, *arguments, "--yes", "--quiet"], check=True, env=variables)
 
 

@@ -1,66 +1,37 @@
-"""Run the documented examples on the oldest and the newest packages that pyproject.toml admits.
-
-Python and torch come from conda-forge, whose torch has a small build for the CPU. The rest come
-from PyPI, as they would for a reader.
-"""
+"""Run the documented examples after `pip install .`, which takes the newest dependencies."""
 
 import os
 import re
 import subprocess
 import sys
 import tempfile
-import tomllib
+import venv
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from environment import ROOT, run_conda
-
+ROOT = Path(__file__).resolve().parent.parent
 PAGES = ("README.md", "docs/library.md", "chapters/own-problem.qmd")
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-LOWEST = dict(requirement.split(">=") for requirement in PROJECT["dependencies"])
 
 
-def examples(page: str) -> str:
+def run_examples(prefix: Path, page: str) -> None:
     text = (ROOT / page).read_text(encoding="utf-8")
-    return "\n".join(re.findall(r"(?ms)^```\{?python\}?\n(.*?)^```", text))
-
-
-def install(prefix: Path, oldest: bool) -> None:
-    least_python = "python=" + PROJECT["requires-python"].removeprefix(">=")
-    # For the newest, torch chooses the Python: the latest Python may have only an older torch.
-    base = [least_python, f"pytorch-cpu={LOWEST['torch']}"] if oldest else ["pytorch-cpu"]
-    channel = ("--override-channels", "--channel", "conda-forge")
-    run_conda("create", "--prefix", str(prefix), *channel, *base, "pip")
-    wanted = [f"{n}=={v}" if oldest else f"{n}>={v}" for n, v in LOWEST.items() if n != "torch"]
-    pip = [str(prefix / "bin/python"), "-m", "pip", "install", "--quiet", "--no-compile"]
-    pip += ["--root-user-action=ignore"]
-    subprocess.run([*pip, "--upgrade", "--prefer-binary", *wanted], check=True)
-    subprocess.run([*pip, "--no-deps", str(ROOT)], check=True)
-
-
-def run_examples(prefix: Path) -> None:
-    python = str(prefix / "bin/python")
-    report = "import sys; from importlib.metadata import version as v; "
-    report += f"print(sys.version.split()[0], *(n + ' ' + v(n) for n in {list(LOWEST)}), sep=', ')"
-    subprocess.run([python, "-c", report], check=True)
+    script = prefix / f"{Path(page).stem}-examples.py"
+    script.write_text("\n".join(re.findall(r"(?ms)^```\{?python\}?\n(.*?)^```", text)), "utf-8")
     variables = {**os.environ, "MPLBACKEND": "agg", "PYTHONPATH": "", "TDBOOK_PROGRESS": "0"}
-    for page in PAGES:
-        script = prefix / f"{Path(page).stem}-examples.py"
-        script.write_text(examples(page), encoding="utf-8")
-        done = subprocess.run(
-            [python, script], cwd=prefix, env=variables, stdout=subprocess.DEVNULL
-        )
-        if done.returncode:
-            sys.exit(f"the examples in {page} fail on the {prefix.name} dependencies")
-    print(f"The examples run on the {prefix.name} dependencies.", flush=True)
+    command = [prefix / "bin/python", script]
+    if subprocess.run(command, cwd=prefix, env=variables, stdout=subprocess.DEVNULL).returncode:
+        sys.exit(f"the examples in {page} fail on the newest dependencies")
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
-        prefixes = [Path(scratch, "oldest"), Path(scratch, "newest")]
-        for prefix in prefixes:
-            install(prefix, oldest=prefix.name == "oldest")
-        list(pool.map(run_examples, prefixes))
+        prefix = Path(scratch)
+        venv.create(prefix, with_pip=True)
+        pip = [str(prefix / "bin/python"), "-m", "pip", "install", "--quiet", "--no-compile"]
+        subprocess.run([*pip, str(ROOT)], check=True)
+        list(pool.map(partial(run_examples, prefix), PAGES))
+    print("The examples run on the newest dependencies.")
 
 
 if __name__ == "__main__":

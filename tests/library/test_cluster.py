@@ -34,7 +34,7 @@ def test_results_do_not_depend_on_the_workers(cluster, monkeypatch):
         monkeypatch.setenv(name, value)
         found.append(results())
     for other in found[1:]:
-        assert all(map(np.array_equal, found[0], other))
+        assert all(map(np.array_equal, found[0], other, strict=True))
 
 
 def test_losing_a_worker_loses_nothing(cluster, monkeypatch, tmp_path):

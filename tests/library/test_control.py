@@ -128,7 +128,9 @@ def test_the_table_that_learns_chooses_and_the_other_judges():
         tables[:2, 1] = [1, 5], [4, 2]
         agent = Agent(q, Rate(1.0, 0.0, q.copy()), Rate(0.0, 0.0, np.zeros(2)), 1.0, rng)
         with mdp.open(rng, max_steps=1) as world:
-            double.double_episode(world, agent, tuple(map(double.Half, tables[:2], tables[2:])))
+            double.double_episode(
+                world, agent, tuple(map(double.Half, tables[:2], tables[2:], strict=True))
+            )
         found.add(tuple(tables[:2, 0, 0]))
     assert found == {(2, 0), (0, 1)}
 
@@ -150,7 +152,7 @@ def test_a_bonus_finds_what_epsilon_greedy_does_not():
     assert aimless.returns.max() < 0.5 < curious.returns[:, -100:].mean()
 
 
-@pytest.mark.parametrize("name", ["FrozenLake-v1", "Taxi-v3"])
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "Taxi-v4"])
 def test_q_learning_comes_within_two_percent_on_gymnasiums_tables(name):
     mdp = envs.from_gymnasium(name)
     runs = tabular.control(

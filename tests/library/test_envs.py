@@ -52,7 +52,7 @@ def test_the_cliff_has_gymnasiums_values(name, slip):
 
 def test_a_gymnasium_table_keeps_its_time_limit():
     assert envs.from_gymnasium("FrozenLake-v1").time_limit == 100
-    taxi = envs.from_gymnasium(gym.make("Taxi-v3", max_episode_steps=7))
+    taxi = envs.from_gymnasium(gym.make("Taxi-v4", max_episode_steps=7))
     runs = tabular.control(taxi, tabular.sarsa, alpha=0.5, epsilon=1, gamma=1, episodes=20)
     assert runs.lengths.max() == 7 and runs.truncated.all()
 
@@ -61,7 +61,7 @@ def test_what_a_table_cannot_show_is_refused():
     with pytest.raises(ValueError, match="no transition table"):
         envs.from_gymnasium("CartPole-v1")
     with pytest.raises(ValueError, match="TransformReward"):
-        envs.from_gymnasium(gym.wrappers.TransformReward(gym.make("Taxi-v3"), abs))
+        envs.from_gymnasium(gym.wrappers.TransformReward(gym.make("Taxi-v4"), abs))
 
 
 @pytest.mark.parametrize(

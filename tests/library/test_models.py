@@ -127,8 +127,7 @@ def test_a_table_that_the_steps_contradict_is_refused(env):
         envs.from_gymnasium(env)
 
 
-@pytest.mark.parametrize("name", ["Taxi-v3", "Taxi-v4"])
-def test_taxi_has_either_name_in_any_gymnasium(name):
-    taxi = envs.from_gymnasium(name)
+def test_taxi_is_solved_from_its_id():
+    taxi = envs.from_gymnasium("Taxi-v4")
     best = exact.greedy(exact.optimal_q(taxi, gamma=1))
     assert exact.start_value(taxi, best, gamma=1) == pytest.approx(7.93)

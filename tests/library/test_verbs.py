@@ -376,7 +376,7 @@ def test_tuning_scores_each_setting_on_its_own_seeds():
     ("call", "advice"),
     [
         (lambda: tabular.q_learning(envs.cliff(), **SHORT), "control(env, tabular.q_learning,"),
-        (lambda: tabular.sarsa(env="Taxi-v3", **SHORT), "control(env, tabular.sarsa,"),
+        (lambda: tabular.sarsa(env="Taxi-v4", **SHORT), "control(env, tabular.sarsa,"),
         (lambda: tabular.td_zero(envs.loop(), None, 0.1, 1), "predict(env, tabular.td_zero,"),
         (lambda: tabular.batch_td(envs.loop(), gamma=1), "predict(env, tabular.batch_td,"),
         (lambda: tabular.control(envs.loop(), tabular.td_zero), "predict(env, tabular.td_zero,"),

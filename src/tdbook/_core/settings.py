@@ -33,7 +33,7 @@ class Settings:
     draft: bool = False
 
     @classmethod
-    def read(cls) -> "Settings":
+    def read(cls) -> Settings:
         return cls(
             seed=int(_read("TDBOOK_SEED", 0, least=0)),
             scale=float(_read("TDBOOK_SCALE", 1, least=0.01, whole=False)),

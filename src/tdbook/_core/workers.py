@@ -77,7 +77,7 @@ Work = Callable[[np.ndarray, slice, Pulse], Sequence[np.ndarray]]
 
 def _parts(
     work: Work, rngs: np.ndarray, episodes: int, one_by_one: bool, show: bool
-) -> Generator[Sequence[np.ndarray], None, None]:
+) -> Generator[Sequence[np.ndarray]]:
     here = one_by_one or not COMPILING
     count = len(rngs) if here else min(len(rngs), max(8 * workers(), len(rngs) // 1000))
     slices = [slice(i * len(rngs) // count, (i + 1) * len(rngs) // count) for i in range(count)]
@@ -94,7 +94,7 @@ def _parts(
     total = len(rngs) * episodes
     with progress(total, "episode", lambda: sum(p.episodes[0] for p in counters), show=show):
         if here:
-            yield from map(do, slices, pulses)
+            yield from map(do, slices, pulses, strict=True)
             return
         # Even one run gets a thread, since only a waiting program can hear Ctrl-C.
         with ThreadPoolExecutor(workers()) as pool:

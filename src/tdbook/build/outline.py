@@ -35,7 +35,7 @@ def read(folder: Path) -> Outline | None:
     """None if the indexes are not as we know them."""
     try:
         return _read(folder / ".quarto")
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
 
 

@@ -77,7 +77,7 @@ def load_fresh(project: Project, page: Page, *, strictly: bool) -> Result | None
         stored = json.loads(project.result_path(page).read_bytes())
         result = Result(**stored["result"])
         intact = stored["digest"] == digest(stored["result"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
     if not intact or result.code != code_digest(project, page):
         return None

@@ -75,7 +75,7 @@ class TransitionReplay(Experience):
 
     STATE = ("buffer", "priorities", "rngs")
 
-    def __init__(self, agent: "ReplayAgent", learner: DQNLearner, context: TrainingContext) -> None:
+    def __init__(self, agent: ReplayAgent, learner: DQNLearner, context: TrainingContext) -> None:
         self.agent = agent
         self.learner = learner
         self.context = context

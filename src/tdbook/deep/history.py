@@ -32,7 +32,7 @@ class History:
     seconds: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
     @classmethod
-    def join(cls, parts: Sequence["History"]) -> "History":
+    def join(cls, parts: Sequence[History]) -> History:
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
 

@@ -37,7 +37,7 @@ class PQNLearner(QLearner):
 class Rollouts(Experience):
     STATE = ("rngs", "rollout")
 
-    def __init__(self, agent: "PQN", learner: QLearner, rngs: np.ndarray) -> None:
+    def __init__(self, agent: PQN, learner: QLearner, rngs: np.ndarray) -> None:
         self.agent = agent
         self.learner = learner
         self.rngs = rngs

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from tdbook.deep.tasks.spaces import Space
 MAY_BE_ZERO = ("experts", "warmup", "burn_in", "shift")
 
 Needs = dict[str, str]  # for each setting that has no effect, what would give it one
-S = TypeVar("S", bound="AgentSettings")
 
 
 def needing(what: str, present: object, *names: str) -> Needs:
@@ -36,12 +35,12 @@ class _RefusesUnused(type):
         return settings
 
 
-def build(kind: type[S], values: Mapping[str, Any]) -> S:
+def build[S: AgentSettings](kind: type[S], values: Mapping[str, Any]) -> S:
     """Settings from values that nobody has just asked for, so that any may be unused."""
     return type.__call__(kind, **values)
 
 
-def replaced(settings: S, **changes: Any) -> S:
+def replaced[S: AgentSettings](settings: S, **changes: Any) -> S:
     return build(type(settings), settings.as_dict() | changes)
 
 

@@ -73,7 +73,7 @@ class Agents(storage.Saved):
         frame.insert(1, "episode", frame.groupby("run").cumcount() + 1)
         return frame
 
-    def at(self, step: int) -> "Agents":
+    def at(self, step: int) -> Agents:
         """The agents with the weights that they had at one of the `snapshots` asked of `train`."""
         checks.choice("step", step, self.weights)
         return replace(self, weights={step: self.weights[step]})
@@ -212,7 +212,7 @@ class Agents(storage.Saved):
                     raise endless_episode()
         return self._translator.observations(seen)
 
-    def train(self, steps: int, **options: Any) -> "Agents":
+    def train(self, steps: int, **options: Any) -> Agents:
         """New agents that go on from these for so many more steps, exploring as they last did.
 
         The options are those of `deep.train`. For a changed task, call that with `initial=`.

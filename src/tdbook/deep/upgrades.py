@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 Json = dict[str, Any]
+_RENAMED_IDS = {"Taxi-v3": "Taxi-v4"}  # by Gymnasium 1.3, and the same problem
 
 
 def settings(old: Json) -> Json:
@@ -32,6 +33,7 @@ def saved_agents(header: Json, arrays: dict[str, np.ndarray]) -> tuple[Json, dic
         return header, arrays
     header = {"noise": 0.0, "subclass": False, "earlier_steps": 0} | header
     header["settings"] = settings(header["settings"])
+    header["gymnasium"] = _RENAMED_IDS.get(header["gymnasium"], header["gymnasium"])
     renamed = {
         name.replace("standardize.moments", "standardize._extra_state"): array
         for name, array in arrays.items()
@@ -43,7 +45,7 @@ def checkpoint_request(request: Json) -> Json:
     """From format 1, which named no agent's class and took a digest of the reader's code."""
     if request["format"] >= 2:
         return request
-    env = request["env"]
+    env = str(_RENAMED_IDS.get(request["env"], request["env"]))
     agents = {name: settings(old) for name, old in request["agents"].items()}
     return request | {
         "env": env if env == _without_digest(env) else None,

@@ -17,7 +17,7 @@ class Edges(NamedTuple):
     there: np.ndarray
     chance: np.ndarray
 
-    def backwards(self) -> "Edges":
+    def backwards(self) -> Edges:
         return Edges(self.there, self.here, self.chance)
 
 

@@ -62,7 +62,7 @@ def chances_in(policy: Any, state: Hashable, name: str = "policy") -> dict[Hasha
     """{action: probability} in one state."""
     try:
         chances = choice_in(policy, state)
-    except (KeyError, IndexError):
+    except KeyError, IndexError:
         hint = " (a CSV file makes text of tuples: ast.literal_eval restores them)"
         hint *= isinstance(state, str) and state.startswith("(")
         raise ValueError(f"{name} says nothing about the state {state!r}{hint}") from None

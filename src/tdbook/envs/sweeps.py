@@ -36,7 +36,7 @@ class _Rows(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def of(cls, matrix: Any) -> "_Rows":  # unsigned, to spare a test for negative indices
+    def of(cls, matrix: Any) -> _Rows:  # unsigned, to spare a test for negative indices
         index = f"u{matrix.indices.itemsize}"
         return cls(matrix.indptr.view(index), matrix.indices.view(index), matrix.data)
 

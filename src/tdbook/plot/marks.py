@@ -89,7 +89,7 @@ def _as_curves(name: Any, given: Any) -> np.ndarray:
     """Plain numbers as (runs, points)."""
     try:
         array = np.asarray(given, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         array = np.zeros(())
     # A DataFrame's points usually run down its rows, which would be taken for runs.
     if array.ndim not in (1, 2) or not array.size or hasattr(given, "columns"):

@@ -85,7 +85,7 @@ class Entries(dict[str, Entry]):
         raise LookupError(f"the ledger has no entry {name!r}{hint}")
 
     @classmethod
-    def of(cls, entries: Iterable[Entry]) -> "Entries":
+    def of(cls, entries: Iterable[Entry]) -> Entries:
         return cls((entry.name, entry) for entry in entries)
 
 

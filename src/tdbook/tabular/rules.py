@@ -2,16 +2,16 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from tdbook._core.rules import MARKED, Marked
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def rule_for(learner: str, first: type = np.ndarray) -> Callable[[Function], Function]:
+def rule_for[Function: Callable[..., Any]](
+    learner: str, first: type = np.ndarray
+) -> Callable[[Function], Function]:
     """Mark a rule that `learner` runs, whose own first argument is a `first`.
 
     Only a call from Python is checked. Loops and compiled rules get the rule itself.

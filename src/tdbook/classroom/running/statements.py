@@ -24,7 +24,7 @@ def _salvaged(source: str) -> Iterator[str]:
     for piece in re.split(r"(?m)^(?=def |class |import |from |\w+ *=)", source):
         try:
             yield from _split(piece)
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             yield piece
 
 
@@ -33,7 +33,7 @@ def statements(cell: str) -> list[str]:
     try:
         cell = TransformerManager().transform_cell(cell)
         return _split(cell)
-    except (SyntaxError, ValueError, RuntimeError, MemoryError):
+    except SyntaxError, ValueError, RuntimeError, MemoryError:
         return list(_salvaged(cell))
 
 

@@ -24,10 +24,10 @@ def same(got: Any, wanted: Any) -> bool:
     """Equal in shape and, to rounding, in value. Lists, arrays and tensors are all welcome."""
     if isinstance(wanted, tuple):
         whole = isinstance(got, tuple | list) and len(got) == len(wanted)
-        return whole and all(map(same, got, wanted))
+        return whole and all(map(same, got, wanted, strict=True))
     try:
         array = np.asarray(got.detach() if hasattr(got, "detach") else got, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     alike = got is not None and array.shape == np.shape(wanted)
     return alike and np.allclose(array, wanted, rtol=1e-5, atol=1e-5, equal_nan=True)
@@ -82,7 +82,7 @@ class Pure:
         advice = "".join(_advice(c, got, self.model(None, *c)) for c, got in misses(None)[:1])
         diagnose(lambda mistake: not misses(mistake), self.mistakes, advice)
         for case, arguments in zip(cases, given, strict=True):
-            if not all(map(same, arguments[self.in_place :], case[self.in_place :])):
+            if not all(map(same, arguments[self.in_place :], case[self.in_place :], strict=True)):
                 raise Wrong(mistake="changed argument")
 
 

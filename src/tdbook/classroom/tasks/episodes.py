@@ -22,7 +22,7 @@ def check_choose(function: Callable[..., Any], rng: Generator) -> None:
     def chooser(values: np.ndarray, legal: np.ndarray, epsilon: float) -> Callable[[], Any]:
         given = values.copy(), legal.copy()
         function(*given, epsilon, rng)
-        if not all(map(np.array_equal, given, (values, legal))):
+        if not all(map(np.array_equal, given, (values, legal), strict=True)):
             raise Wrong(mistake="changed argument")
         return lambda: function(values.copy(), legal.copy(), epsilon, rng)
 

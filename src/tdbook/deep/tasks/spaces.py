@@ -49,7 +49,7 @@ class Space:
         )
         return f"{seen}, and {self.n_actions} actions{' with masks' * self.masked}"
 
-    def suits(self, other: "Space") -> bool:
+    def suits(self, other: Space) -> bool:
         """Whether agents with this space can play in the other. New masks only bar actions."""
         alike = ("kind", "shape", "n_actions", "frames", "n_states", "real_pixels")
         same = all(getattr(self, name) == getattr(other, name) for name in alike)
@@ -69,7 +69,7 @@ def _kind_of(space: gym.Space) -> str:
         return "image" if len(space.shape) > 2 and _within_unit(space) else "vector"
     try:
         spaces.flatdim(space)
-    except (ValueError, NotImplementedError):
+    except ValueError, NotImplementedError:
         raise ValueError(
             f"observations must be vectors, indices or images, not {space}: keep the parts that "
             "are, with gymnasium.wrappers.FilterObservation"
@@ -81,7 +81,11 @@ def fits(space: Any, observation: Any) -> bool:
     """Whether an observation has a space's form. Unlike `in`, this ignores a Box's bounds."""
     if isinstance(space, spaces.Tuple):
         listed = isinstance(observation, tuple | list) or np.ndim(observation) > 0
-        return listed and len(observation) == len(space) and all(map(fits, space, observation))
+        return (
+            listed
+            and len(observation) == len(space)
+            and all(map(fits, space, observation, strict=True))
+        )
     if isinstance(space, spaces.Dict):
         named = isinstance(observation, dict) and observation.keys() == set(space.keys())
         return named and all(fits(space[key], part) for key, part in observation.items())
@@ -89,7 +93,7 @@ def fits(space: Any, observation: Any) -> bool:
         return observation in space
     try:
         array = np.asarray(observation, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     if array.shape != space.shape or not np.isfinite(array).all():
         return False

@@ -75,7 +75,6 @@ def compare(
     if checkpoint_every is not None:
         checks.count("checkpoint_every", checkpoint_every)
     planned = plan(env, list(agents.values()), steps, runs, seed, initial, device, snapshots)
-    trained: list[Any]
     if checkpoint is not None:
         folder = Path(checkpoint).resolve()
         with claimed(folder, _request(env, planned), resume) as request:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -113,7 +114,7 @@ def _in_worker(work: Callable, specs: list[bytes], home: int, job: TrainingJob) 
 
 def carry_out(
     env: Problem, planned: Plan, progress: bool, work: Callable = train_stack
-) -> list[Agents | None]:
+) -> list[Any]:
     """Each agent's runs, trained side by side, or None where `work` gave that for a stack."""
     jobs = [job for stacks in planned for job in stacks]
     jobs[0] = replace(jobs[0], progress=progress)

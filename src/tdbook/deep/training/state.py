@@ -34,7 +34,7 @@ def restore(part: Any, saved: Any) -> Any:
     elif isinstance(part, np.random.Generator):
         part.bit_generator.state = saved
     elif isinstance(part, list) and len(part) == len(saved):
-        return list(map(restore, part, saved))
+        return list(map(restore, part, saved, strict=True))
     elif hasattr(part, "STATE"):
         for name in part.STATE:
             if (own := getattr(part, name)) is not None and saved[name] is not None:

@@ -26,8 +26,6 @@ from tdbook.envs.gym.wrappers import layers, standardized
 
 LONGEST_EPISODE = 200_000  # steps, in an environment with no time limit
 _REGISTER_THEMSELVES = ("gymnasium.", "ale_py.", "minatar.", "minigrid.")
-# Gymnasium 1.3 replaced one by the other. Without options, they are the same problem.
-_SAME_PROBLEM = {"Taxi-v3": "Taxi-v4", "Taxi-v4": "Taxi-v3"}
 
 
 def _register_package_of(name: str) -> None:
@@ -51,8 +49,6 @@ def spec_of(name: str) -> EnvSpec:
         importlib.import_module(module)
     if name not in gym.registry:
         _register_package_of(name)
-    if name not in gym.registry:
-        name = _SAME_PROBLEM.get(name, name)
     try:
         namespace, stem, version = parse_env_id(name)
         if version is None and name not in gym.registry:

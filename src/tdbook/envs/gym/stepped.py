@@ -52,7 +52,7 @@ def observations_of(space: gym.Space) -> Sequence[Hashable]:
         return _grid(space.start, space.start + space.nvec - 1, space)
     if isinstance(space, spaces.MultiBinary):
         return _grid(np.zeros(space.shape, int), np.ones(space.shape, int), space)
-    if isinstance(space, spaces.Box) and space.dtype.kind in "iub":  # type: ignore[union-attr]
+    if isinstance(space, spaces.Box) and space.dtype.kind in "iub":
         return _grid(space.low, space.high, space)
     if isinstance(space, spaces.Tuple):
         return _product([observations_of(part) for part in space.spaces], space)
@@ -128,7 +128,7 @@ class _Server:
         )
         next(self.answers)
 
-    def _serve(self, seed: int | None) -> Generator[int, int, None]:
+    def _serve(self, seed: int | None) -> Generator[int, int]:
         """A generator, so that even Ctrl-C is raised inside the `try`, and never in a callback."""
         env = self.env
         locate = self.locate
@@ -197,7 +197,7 @@ class _Numbering:
     def locate(self, observation: Any, mask: Any) -> int:
         try:
             state = self.numbers[observation]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             state = self._number(observation)
         if self.masks.get(state, b"") != (None if mask is None else np.asarray(mask).tobytes()):
             self._meet(state, mask)

@@ -46,7 +46,7 @@ class _Steps(NamedTuple):
     following: np.ndarray
     ended: np.ndarray
 
-    def only(self, kept: np.ndarray) -> "_Steps":
+    def only(self, kept: np.ndarray) -> _Steps:
         return _Steps(*(column[kept] for column in self))
 
 
