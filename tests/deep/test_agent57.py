@@ -212,8 +212,8 @@ def test_a_saved_agent_recalls_a_cue_in_the_readers_own_loop(kind, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"noisy": True}, "unexpected keyword argument 'noisy'"),
-        ({"loss": "huber"}, "unexpected keyword argument 'loss'"),
+        ({"noisy": True}, "MEME has no setting noisy"),
+        ({"loss": "huber"}, "MEME has no setting loss"),
         ({"betas": 0.3}, "betas must be a tuple"),
         ({"betas": (1, 0)}, "betas must rise"),
         ({"length": 100}, "warmup must be at least .* 1680"),

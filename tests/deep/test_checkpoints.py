@@ -142,11 +142,11 @@ def test_the_remedy_for_a_damaged_request_works_and_a_wrong_call_then_spoils_not
     call = partial(deep.train, envs.cartpole(), steps=100, checkpoint=tmp_path, resume=True)
     first, request = call(SMALL), tmp_path / "training.json"
     request.write_text(request.read_text()[:99])
-    with pytest.raises(ValueError, match="is damaged.*delete the file"):
+    with pytest.raises(ValueError, match="is damaged.*Delete the file"):
         call(SMALL)
     request.unlink()
-    with pytest.raises(ValueError, match="does not fit"):
-        call(SMALL.but(hidden=(5,)))
+    with pytest.raises(ValueError, match="gamma was 0.99"):
+        call(SMALL.but(gamma=0.1))
     assert same(call(SMALL), first) and call(SMALL, steps=200).steps == 200
 
 
@@ -183,3 +183,20 @@ def test_saved_weights_cannot_enter_another_network_of_their_shape(counter, tmp_
     )
     with pytest.raises(ValueError, match="saved one had Sequential Linear Tanh Linear"):
         deep.load(tmp_path / "a", network=layers(nn.ReLU()))
+
+
+def test_another_id_is_refused_however_it_is_made(tmp_path):
+    options = dict(steps=60, checkpoint=tmp_path, resume=True)
+    deep.train(gym.make("CartPole-v1"), SMALL, **options)
+    with pytest.raises(ValueError, match="id was CartPole-v1, and is now CartPole-v0"):
+        deep.train(lambda: gym.make("CartPole-v0"), SMALL, **options)
+    with pytest.raises(ValueError, match="resume=True"):
+        deep.load(tmp_path)
+
+
+def test_other_initial_weights_are_refused(tmp_path):
+    one, other = (deep.train(envs.cartpole(), SMALL, steps=60, seed=seed) for seed in (0, 1))
+    call = partial(deep.train, envs.cartpole(), steps=60, checkpoint=tmp_path, resume=True)
+    assert same(call(initial=one), call(initial=one))
+    with pytest.raises(ValueError, match="digest of initial was"):
+        call(initial=other)

@@ -55,8 +55,9 @@ def test_a_copy_keeps_what_was_set_after_an_ezpickle_was_made():
             gym.utils.EzPickle.__init__(self)
 
     env = Easy()
-    env.length = 7
-    assert copier_of(env)().length == 7
+    env.length, env.pays = 7, [5.0]
+    copy = copier_of(env)()
+    assert (copy.length, copy.pays) == (7, [5.0])
 
 
 def test_a_function_that_wraps_a_readers_id_trains_in_other_processes(monkeypatch):
@@ -99,6 +100,20 @@ def test_masks_are_honoured_in_each_convention(form):
     assert agents.act(seen, mask=info["action_mask"] if form == "method" else None) == 2
 
 
+def test_a_mask_is_found_under_a_flattening_wrapper_and_refused_under_one_that_maps_actions():
+    flat = deep.train(gym.wrappers.FlattenObservation(Fenced("observation")), QUICK, steps=99)
+    assert set(flat.history.total) == {1, 2}
+    mapped = gym.wrappers.TransformAction(Fenced("method"), lambda a: (a + 1) % 3, None)
+    with pytest.raises(ValueError, match="TransformAction changes the actions"):
+        deep.train(mapped, QUICK, steps=99)
+
+
+def test_the_huber_loss_learns_large_rewards_under_an_optimizer_with_a_scale():
+    agent = QUICK.but(loss="huber", optimizer=deep.Optimizer("Adam", eps=0.01))
+    q = deep.train(Pays([1000.0, 2000.0]), agent, steps=2000).q(0)
+    assert q.ravel() == pytest.approx([1000, 2000], rel=0.01)
+
+
 def test_floats_in_a_picture_keep_their_digits():
     class Faint(Pays):
         observation_space = spaces.Box(0, 1, (4, 5, 5))
@@ -122,6 +137,7 @@ def test_returns_are_the_tasks_own_and_discounted_ones_are_what_q_predicts():
 
     agents = deep.train(normalized, QUICK, steps=200)
     assert agents.evaluate(2).tolist() == [[19, 19]] and set(agents.returns[0]) == {19}
+    assert agents.evaluate(1, env=Pays([1.0], length=19)) == 19
     played = deep.train(Pays([7.0]), QUICK.but(clip_rewards=True), steps=600).play(1)
     assert np.ravel(played) == pytest.approx([7, 1, 1], abs=0.01)
 
@@ -137,7 +153,7 @@ def test_evaluation_follows_its_seed():
     ("env", "fits"),
     [
         (Pays([20.0, 50.0]), False),
-        (Pays([-11.0, 0.0]), False),
+        (Pays([-10.01, 0.0]), False),
         (Pays([1.1], length=99), False),
         (Pays([1.1], length=3, ends=False), False),  # a time limit hides the return of 11
         (Pays([1.0], length=99), True),

@@ -84,3 +84,46 @@ def test_tuning_scores_what_train_gives_and_rules_out_what_diverges():
         envs.corridor(), agent, grid, steps=900, runs=3, measure=lambda a: a.q(2)[:, 0, 1]
     )
     assert lowest.best == {"learning_rate": 0.05}
+
+
+def test_an_mdp_whose_labels_come_in_another_order_is_refused(tmp_path):
+    rows = [("a", "go", 1, "b", 0), ("b", "stop", 1, "b", 1, True)]
+    mdp, reordered = (envs.FiniteMDP(each, start="a") for each in (rows, rows[::-1]))
+    agents = deep.train(mdp, QUICK, steps=60)
+    agents.save(tmp_path / "a")
+    for call in (
+        lambda: agents.evaluate(env=reordered),
+        lambda: deep.load(tmp_path / "a", reordered),
+        lambda: deep.train(reordered, initial=agents, steps=60),
+    ):
+        with pytest.raises(ValueError, match=r"trained with states=\['a', 'b'\]"):
+            call()
+    mended = envs.FiniteMDP(rows[::-1], start="a", states="ab", actions=["go", "stop"])
+    assert deep.load(tmp_path / "a", mended).act("b") == "stop"
+
+
+def test_further_training_takes_changes_to_the_settings():
+    first = deep.train(envs.cartpole(), QUICK.but(scale_inputs=False), steps=100)
+    later = first.train(100, learning_rate=1e-12)
+    assert later.settings.learning_rate == 1e-12
+    assert later.q(np.ones(4)) == pytest.approx(first.q(np.ones(4)))
+
+
+def test_on_the_same_task_the_unit_and_so_the_values_stay():
+    mdp = envs.FiniteMDP([(0, 0, 1, 1, -0.01), (1, 0, 1, 1, 10, True)], 0)
+    first = deep.train(mdp, QUICK, steps=200)
+    assert np.array_equal(first.train(60, snapshots=[1]).at(1).q(0), first.q(0))
+
+
+def test_another_value_range_is_refused():
+    first = deep.train(envs.corridor(), QUICK.but(loss="c51", value_range=(0, 12)), steps=60)
+    with pytest.raises(ValueError, match="mean nothing under"):
+        first.train(60, value_range=(0, 120))
+
+
+def test_a_grid_leaves_out_a_setting_where_it_is_unused():
+    grid = {"n_step": [1, 3], "cut_traces": [True, False]}
+    tuned = deep.tune(envs.loop(), QUICK, grid, steps=99, runs=2)
+    assert [list(trial.values()) for trial in tuned.settings] == [[1], [3, True], [3, False]]
+    with pytest.raises(ValueError, match="atoms has no effect"):
+        deep.tune(envs.loop(), QUICK, {"atoms": [5, 9]}, steps=99)

@@ -115,7 +115,7 @@ class QAgent(LossSettings, DeepAgent):
         if not self.classifies or self.clip_returns:
             return None
         assert self.value_range
-        return RangeCheck(self.value_range, self.atoms, self.gamma, copies)
+        return RangeCheck(self.value_range, self.gamma, copies)
 
     def make_policy(self, network: Any) -> Policy:
         return GreedyPolicy(network, make_loss(self, next(network.parameters())))

@@ -181,7 +181,11 @@ class ReplayAgent(NStepSettings, QAgent):
 
 @dataclass(frozen=True, kw_only=True)
 class DQN(ReplayAgent, WithQNetwork):
-    """Deep Q-learning from a replay buffer. The defaults suit small tasks."""
+    """Deep Q-learning from a replay buffer. The defaults suit small tasks.
+
+    The book's API reference explains each setting. Counts are of the environment's steps, except
+    `reset_every` and `anneal`, which count updates.
+    """
 
     target_every: int | None = 50  # steps between copies; None for no target network
     replay: bool = True  # False keeps only the latest batch's worth of steps
@@ -198,6 +202,8 @@ class DQN(ReplayAgent, WithQNetwork):
             **super().unused(),
             **needing("a target network", self.target_every, "double"),
             **needing("replay=True", self.replay, "buffer"),
+            **needing("another n_step", self.n_step_start != self.n_step, "n_step_start"),
+            **needing("a higher gamma", (self.gamma_start or -1) < self.gamma, "gamma_start"),
         }
 
     def unused_on(self, space: Space) -> Needs:

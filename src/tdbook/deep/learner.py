@@ -86,7 +86,7 @@ class QLearner(Learner):
 
     def __init__(self, network: Network, settings: LossSettings, noise: Noise | None) -> None:
         super().__init__(network, settings)
-        self.loss = make_loss(settings, self.like)
+        self.loss = make_loss(settings, self.like, network.unit)
         self.noise = noise
 
     def targets(self, batch: Any) -> Tensor:

@@ -168,7 +168,14 @@ DISTANCES: dict[str, Distance] = {
 }
 
 
-def make_loss(settings: LossSettings, like: Tensor) -> Loss:
+def huber_in(unit: Tensor) -> Distance:
+    """The Huber loss that turns linear at each run's `unit`, which is (runs, 1), and not at 1."""
+    return lambda values, targets: DISTANCES["huber"](values / unit, targets / unit) * unit**2
+
+
+def make_loss(settings: LossSettings, like: Tensor, unit: Tensor | None = None) -> Loss:
+    if settings.loss == "huber" and unit is not None:
+        return Regression(huber_in(unit[..., 0]))
     if callable(settings.loss):
         return Regression(for_each_run(settings.loss))
     if settings.loss in DISTANCES:

@@ -22,6 +22,12 @@ class RewardScale:
         self.until = until
         self.sizes = np.zeros((2, len(unit)))  # how many rewards were not 0, and their total size
 
+    def hold(self) -> None:
+        """Keep the unit that the network came with. One of 1 may never have been measured."""
+        self.until = 0.0
+        self.sizes[0] = self.unit.view(-1).cpu().numpy() != 1
+        self.sizes[1] = self.sizes[0] * self.unit.view(-1).cpu().numpy()
+
     def observe(self, step: Step, progress: float) -> None:
         if _measure(step.reward, self.sizes, progress > self.until):
             count, total = self.sizes
@@ -54,12 +60,10 @@ class RangeCheck:
     A time limit does not end a return, so one that is cut short runs on into the next episode.
     """
 
-    def __init__(
-        self, value_range: tuple[float, float], atoms: int, gamma: float, copies: int
-    ) -> None:
+    def __init__(self, value_range: tuple[float, float], gamma: float, copies: int) -> None:
         self.low, self.high = value_range
         self.gamma = float(gamma)
-        self.slack = (self.high - self.low) / atoms / 2  # which the atoms could not show anyway
+        self.slack = 1e-5 * (self.high - self.low)  # for rounding
         # For each end of the range, the return in progress that is nearest to passing it.
         self.totals = np.zeros((2, copies))
         self.discounts = np.ones((2, copies))
@@ -71,8 +75,10 @@ class RangeCheck:
         if not np.isnan(found):
             raise ValueError(
                 f"a discounted return of {found:.4g} or {'more' if found > self.high else 'less'} "
-                f"has come, outside value_range=({self.low:g}, {self.high:g}), so the values would "
-                "be cut off. Widen it to hold every return, those of random play too, or pass "
+                f"has come (counting on past any time limit), outside "
+                f"value_range=({self.low:g}, {self.high:g}), so the values would "
+                "be cut off. Widen it to hold every return, those of random play too: the lowest "
+                "and highest reward, each over 1 - gamma and with 0 between, always do. Or pass "
                 "clip_returns=True to cut them off on purpose"
             )
 

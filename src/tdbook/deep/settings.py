@@ -26,10 +26,17 @@ def refuse_unused(needs: Needs, asked: Mapping[str, Any], before: Any) -> None:
             raise ValueError(f"{name} has no effect without {needs[name]}: leave it out")
 
 
+def _refuse_unknown(kind: Any, asked: Mapping[str, Any]) -> None:
+    known = sorted(field.name for field in fields(kind))
+    if unknown := sorted(asked.keys() - known):
+        raise TypeError(f"{kind.__name__} has no setting {unknown[0]}. It has {', '.join(known)}")
+
+
 class _RefusesUnused(type):
     """Only the call knows which settings were asked for, and which were merely inherited."""
 
     def __call__(cls, *arguments: Any, **asked: Any) -> Any:
+        _refuse_unknown(cls, asked)
         settings = super().__call__(*arguments, **asked)
         refuse_unused(settings.unused(), asked, cls)
         return settings
@@ -37,6 +44,7 @@ class _RefusesUnused(type):
 
 def build[S: AgentSettings](kind: type[S], values: Mapping[str, Any]) -> S:
     """Settings from values that nobody has just asked for, so that any may be unused."""
+    _refuse_unknown(kind, values)
     return type.__call__(kind, **values)
 
 
@@ -208,7 +216,7 @@ class LossSettings(AgentSettings):
         return {
             **super().unused(),
             **needing('loss="c51" or "hl_gauss"', self.classifies, *of_bins),
-            **needing("a loss on plain values", not self.classifies, "scale_rewards"),
+            **needing('loss="squared", "huber" or your own', not self.classifies, "scale_rewards"),
         }
 
     @property

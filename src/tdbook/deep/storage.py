@@ -1,6 +1,7 @@
 """Saved agents: arrays in a safetensors file, with JSON in its header. Nothing is pickled."""
 
 import json
+import zipfile
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -121,6 +122,11 @@ def _settings(header: dict, path: Path, kind: Any, functions: dict[str, Any]) ->
 
 
 def read(path: Path, kind: Any, functions: dict[str, Any]) -> Saved:
+    if path.is_dir() or zipfile.is_zipfile(path):
+        raise ValueError(
+            f"{path} does not hold saved agents. For a checkpoint, repeat the call to deep.train "
+            "with resume=True. For a table or tiles, use tabular.load or linear.load"
+        )
     try:
         with safetensors.safe_open(path, "np") as file:
             header = json.loads((file.metadata() or {})["tdbook"])

@@ -29,10 +29,11 @@ from tdbook.deep.tasks.problems import BuiltIn, Problem, describe, make_env, wit
 from tdbook.deep.tasks.spaces import Space
 from tdbook.deep.tasks.translation import Translator, with_labels
 from tdbook.envs.gym.factory import endless_episode
+from tdbook.envs.mdp import FiniteMDP
 
 
 class Agents(storage.Saved):
-    """Independent runs of one deep agent, after training."""
+    """Independent runs of one deep agent, after training. `.settings` is that agent."""
 
     def __len__(self) -> int:
         return len(self.history.loss)
@@ -101,6 +102,11 @@ class Agents(storage.Saved):
         # As these agents would read it.
         if not self.space.suits(found := describe(env, like=self.space)):
             raise ValueError(f"env has {found}, but the agents trained with {self.space}")
+        if self.space.order and found.order and self.space.order != found.order:
+            raise ValueError(
+                f"a network knows states and actions by their places. These agents trained with "
+                f"{self.space.order}, but env has {found.order}: make it with the same"
+            )
         return found
 
     def q(self, observations: Any, masks: ArrayLike | None = None) -> np.ndarray:
@@ -215,14 +221,22 @@ class Agents(storage.Saved):
     def train(self, steps: int, **options: Any) -> Agents:
         """New agents that go on from these for so many more steps, exploring as they last did.
 
-        The options are those of `deep.train`. For a changed task, call that with `initial=`.
+        An option is a setting to change, such as `learning_rate`, or else one of `deep.train`'s.
+        For a changed task, call that with `initial=`.
         """
         from tdbook.deep.training.runs import train
 
-        settled = replaced(self.settings, epsilon_start=self.settings.epsilon_end)
-        options = {"seed": self.seed} | options
+        if fixed := options.keys() & {"env", "agent", "initial"}:
+            raise TypeError(
+                f"to give {min(fixed)}, call deep.train(env, agents.settings, initial=agents, ...)"
+            )
+        changes = {name: options.pop(name) for name in self.settings.as_dict() if name in options}
+        settings = self.settings.but(**changes)
+        first = changes.get("epsilon_start", settings.epsilon_end)
+        options.setdefault("seed", self.seed)
+        settled = replaced(settings, epsilon_start=first)
         further = train(self._problem(None), settled, steps=steps, initial=self, **options)
-        return replace(further, settings=self.settings)  # so that a changed task is still explored
+        return replace(further, settings=settings)  # so that a changed task is still explored
 
     def save(self, path: str | Path) -> None:
         """Write the weights, settings and history to one safetensors file, for `deep.load`."""
@@ -282,6 +296,8 @@ def load(
     saved = storage.read(Path(path), kind, functions)
     saved.env = saved.env if env is None else env
     agents = Agents(**vars(saved))
+    if isinstance(env, FiniteMDP):
+        agents.space_of(env)
     if functions or kind:
         _ = agents.network  # which refuses one that does not fit the weights
     return agents

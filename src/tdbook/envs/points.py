@@ -29,6 +29,7 @@ class Boxed(Protocol):
     actions: range
     masked: bool  # whether an action is known to be illegal somewhere
     stepped: bool  # whether each step calls Python
+    strict: bool  # whether to refuse a point far outside the bounds that an environment declares
 
     def open(
         self, rngs: np.ndarray, max_steps: int | None
@@ -50,6 +51,7 @@ class SimulatorBox:
 
     masked = False
     stepped = False
+    strict = False
 
     def __init__(self, simulator: Simulator) -> None:
         self.simulator = simulator
@@ -69,6 +71,7 @@ class FeaturedBox:
     """The smallest box around the features of the states that have an action."""
 
     stepped = False
+    strict = False
 
     def __init__(self, problem: Featured) -> None:
         self.mdp = problem.mdp

@@ -25,7 +25,7 @@ from tdbook.linear.tiles import Tiling, activate, semi_gradient_step, tiles_of, 
 from tdbook.tabular.episodes import FixedPolicy, running_totals
 from tdbook.tabular.results import divergence_bound
 from tdbook.tabular.schedules import Schedule, alpha_schedule
-from tdbook.tabular.starts import Initial, for_runs
+from tdbook.tabular.starts import Initial, count_runs, for_runs
 from tdbook.tabular.tasks import Env, Task
 from tdbook.tabular.truth import Truth, rms_error, true_values
 
@@ -185,7 +185,7 @@ def tiled_td(
     alpha: float | Schedule,
     gamma: float,
     episodes: int,
-    runs: int = 1,
+    runs: int | None = None,
     seed: int = 0,
     initial: Initial = 0.0,
     max_steps: int | None = None,
@@ -202,6 +202,7 @@ def tiled_td(
     alphas = by_episode("alpha", alpha_schedule(alpha), episodes)
     gamma = checks.fraction("gamma", gamma)
     max_steps = checks.count_or_none("max_steps", max_steps)
+    runs = count_runs(runs, initial)
     if isinstance(env, FiniteMDP) and (tiling is None or points is None):
         raise ValueError("a FiniteMDP needs a tiling, and points that place each state in its box")
     if tiling is None:
@@ -216,7 +217,7 @@ def tiled_td(
         asks_python = isinstance(env, Simulator) and policy is not None
         box = _stepped_from_python(env) if asks_python else boxed(env)
         walks = _BoxWalks(box, tiling, points, policy, truth)
-    require_room(checks.count("runs", runs), tiling.size + episodes + len(walks.watched))
+    require_room(runs, tiling.size + episodes + len(walks.watched))
     start = first_weights(initial, TiledPrediction, tiling, (tiling.size,), runs)
     largest = len(tiling.shifts) * np.abs(start).max()
     plan = (alphas, gamma, walks.watched, walks.truth)

@@ -15,7 +15,7 @@ from tdbook.linear.settings import by_episode, first_weights, require_room, tili
 from tdbook.linear.tiles import Tiling, activate, semi_gradient_step
 from tdbook.tabular.results import divergence_bound
 from tdbook.tabular.schedules import Schedule, alpha_schedule, epsilon_schedule
-from tdbook.tabular.starts import Initial, for_runs
+from tdbook.tabular.starts import Initial, count_runs, for_runs
 from tdbook.tabular.tasks import Env
 
 
@@ -73,7 +73,7 @@ def tiled_sarsa(
     tilings: int = 8,
     low: ArrayLike | None = None,
     high: ArrayLike | None = None,
-    runs: int = 1,
+    runs: int | None = None,
     seed: int = 0,
     initial: Initial = 0.0,
     max_steps: int | None = None,
@@ -90,10 +90,12 @@ def tiled_sarsa(
     epsilons = by_episode("epsilon", epsilon_schedule(epsilon), episodes)
     plan = (alphas, epsilons, checks.fraction("gamma", gamma))
     max_steps = checks.count_or_none("max_steps", max_steps)
+    runs = count_runs(runs, initial)
     box = boxed(env)
     tiling = tiling_over(box, "low= and high=", low, high, tiles=tiles, tilings=tilings)
+    box.strict = low is None and high is None
     shape = (len(box.actions), tiling.size)
-    require_room(checks.count("runs", runs), len(box.actions) * tiling.size + episodes)
+    require_room(runs, len(box.actions) * tiling.size + episodes)
     if isinstance(initial, TiledControl) and initial.actions != box.actions:
         raise ValueError(f"initial has the actions {initial.actions}, and env has {box.actions}")
     start = first_weights(initial, TiledControl, tiling, shape, runs)

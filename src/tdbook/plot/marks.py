@@ -96,7 +96,8 @@ def _as_curves(name: Any, given: Any) -> np.ndarray:
         shape = f" of shape {array.shape}" if array.ndim else ""
         raise TypeError(
             f"cannot draw {name!r}, which is of type {type(given).__name__}{shape}: pass a "
-            "learner's result, an array of (runs, points) with runs of one length, or one curve"
+            "learner's result, an array of (runs, points) with runs of one length, or one curve. "
+            "For several of those, pass a dict by name"
         )
     if not np.isfinite(array).all():
         raise ValueError(f"{name!r} holds NaN or infinity: leave out those runs or points")
@@ -113,6 +114,8 @@ def curves(results: Any, *, window: int = 1, ax: Axes | None = None) -> Axes:
     """
     window = checks.count("window", window)
     given = results if isinstance(results, Mapping) else {"mean": results}
+    if given is not results and not hasattr(results, "curves"):
+        given = {"mean": _as_curves("results", results)}
     if not given:
         raise ValueError("results is empty: pass at least one learner's runs")
     named = {k: v if hasattr(v, "curves") else _as_curves(k, v) for k, v in given.items()}

@@ -17,7 +17,7 @@ from tdbook.tabular.agent import Agent
 from tdbook.tabular.episodes import Episode, room_for
 from tdbook.tabular.results import Control, divergence_bound, snapshot_slots
 from tdbook.tabular.schedules import Rate, Schedule, alpha_schedule, epsilon_schedule
-from tdbook.tabular.starts import Initial, first_values, for_runs, require_kept
+from tdbook.tabular.starts import Initial, count_runs, first_values, for_runs, require_kept
 from tdbook.tabular.tasks import Env, Task
 
 
@@ -170,11 +170,11 @@ def run_control(
     seeder: Any = None,
     /,
     *,
-    alpha: float | Schedule,
-    epsilon: float | Schedule,
-    gamma: float,
-    episodes: int,
-    runs: int = 1,
+    alpha: Any = None,
+    epsilon: Any = None,
+    gamma: Any = None,
+    episodes: Any = None,
+    runs: int | None = None,
     seed: int = 0,
     initial: Initial = 0.0,
     max_steps: int | None = None,
@@ -189,9 +189,13 @@ def run_control(
     if unknown:
         shared = ", ".join(ControlSettings.__annotations__)
         raise TypeError(f"this method has no setting {', '.join(unknown)}; all take {shared}")
+    needed = {"alpha": alpha, "epsilon": epsilon, "gamma": gamma, "episodes": episodes}
+    if missing := [name for name, value in needed.items() if value is None]:
+        raise TypeError(f"this method needs {', '.join(missing)}")
     alphas = alpha_schedule(alpha)
     epsilons = epsilon_schedule(epsilon)
     gamma = checks.fraction("gamma", gamma)
+    runs = count_runs(runs, initial)
     task = Task(env, episodes, runs, seed, max_steps, progress)
     task.require_room(13, 8 * task.n_actions * (1 + np.size(snapshots)))
     if gamma == 1 and task.mdp and task.mdp.time_limit is None and max_steps is None:

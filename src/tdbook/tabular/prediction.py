@@ -18,7 +18,7 @@ from tdbook.tabular.episodes import Episode, FixedPolicy, play, room_for
 from tdbook.tabular.results import Prediction, divergence_bound, snapshot_slots
 from tdbook.tabular.rules import require_rule_for
 from tdbook.tabular.schedules import Rate, Schedule, alpha_schedule
-from tdbook.tabular.starts import Initial, first_values, for_runs, require_kept
+from tdbook.tabular.starts import Initial, count_runs, first_values, for_runs, require_kept
 from tdbook.tabular.tasks import Env, Task
 from tdbook.tabular.truth import Truth, rms_error, true_values
 
@@ -98,7 +98,7 @@ def predict(
     alpha: float | Schedule | None = None,
     gamma: float,
     episodes: int,
-    runs: int = 1,
+    runs: int | None = None,
     seed: int = 0,
     initial: Initial = 0.0,
     max_steps: int | None = None,
@@ -118,6 +118,7 @@ def predict(
     ``visit(alpha, state)`` is its step size.
     """
     require_rule_for("tabular.predict", method)
+    runs = count_runs(runs, initial)
     task = Task(env, episodes, runs, seed, max_steps, progress)
     gamma = checks.fraction("gamma", gamma)
     arguments = (gamma, *_extra_arguments(method, options))

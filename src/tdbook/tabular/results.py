@@ -179,7 +179,8 @@ class Labelled(Runs):
             sizes = maps if len(maps) == 2 else [self.states, labels.states]
             raise ValueError(
                 f"these runs' states are numbered over {sizes[0]}, and this environment's over "
-                f"{sizes[1]}. If a number means the same in both, learn with initial=runs.table()"
+                f"{sizes[1]}. If a number means the same in both, start new runs there "
+                "from initial=runs.table()"
             )
         return labels.take(self.labels, values, self.seen, missing)
 

@@ -30,6 +30,13 @@ def is_table(initial: Initial) -> bool:
     return not isinstance(initial, Real)
 
 
+def count_runs(runs: int | None, initial: Initial) -> int:
+    """One by default, or as many as the earlier results have."""
+    if runs is None:
+        return len(initial) if isinstance(initial, Runs) else 1
+    return checks.count("runs", runs)
+
+
 def for_runs(rows: np.ndarray, runs: slice) -> np.ndarray:
     """These runs' own rows, or the one that all share."""
     return rows if len(rows) == 1 else rows[runs]

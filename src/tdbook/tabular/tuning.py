@@ -5,10 +5,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from tdbook.tabular.methods import control
 from tdbook.tabular.results import DivergenceWarning, Runs
 from tdbook.tabular.tasks import Env
 from tdbook.tuning import TUNING_RUNS, TUNING_SEED, Grid, Measure, Tuning, combinations, score
+
+
+def _measured(runs: Runs, measure: Measure) -> Any:
+    return np.full(len(runs), np.nan) if runs.diverged.any() else measure(runs)
 
 
 def search(
@@ -22,7 +28,7 @@ def search(
             "The runs and the seed are always shared"
         )
     with warnings.catch_warnings(action="ignore", category=DivergenceWarning):  # it scores NaN
-        measured = [measure(learn(**settings, **trial)) for trial in trials]
+        measured = [_measured(learn(**settings, **trial), measure) for trial in trials]
     return Tuning.of(trials, measured, settings["runs"])
 
 

@@ -35,6 +35,8 @@ def statistics_in(weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def restore(env: gym.Env, statistics: Mapping[str, np.ndarray], row: int, frozen: bool) -> None:
     running = _running(env)
+    if not running and all(array.ndim == 1 for array in statistics.values()):
+        return  # they only scaled rewards, so the agents see what they saw
     if len(_MOMENTS) * len(running) != len(statistics):
         raise ValueError(
             f"env has {len(running)} normalizing wrappers, but the agents hold the statistics of "
@@ -42,5 +44,7 @@ def restore(env: gym.Env, statistics: Mapping[str, np.ndarray], row: int, frozen
         )
     for i, (layer, moments) in enumerate(running):
         layer.update_running_mean = layer.update_running_mean and not frozen
+        if np.shape(moments.mean) != statistics[f"{PREFIX}{i}.mean"].shape[1:]:
+            raise ValueError("env's normalizing wrappers must come in the order of training")
         for name in _MOMENTS:
             setattr(moments, name, statistics[f"{PREFIX}{i}.{name}"][row].copy())

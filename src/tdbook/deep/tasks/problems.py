@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from tdbook._core.fingerprints import content_digest
 from tdbook.deep.tasks.spaces import Reader, Space, to_text
 from tdbook.envs.featured import Featured, table_of
+from tdbook.envs.grid import Gridworld
 from tdbook.envs.gym.factory import actions_of, make, new_env, spec_of
 from tdbook.envs.gym.views import to_gymnasium
 from tdbook.envs.mdp import FiniteMDP
@@ -54,6 +56,18 @@ def with_frames(env: gym.Env, space: Space) -> gym.Env:
     return gym.wrappers.ReshapeObservation(stacked, space.stacked_shape)
 
 
+def _order_of(mdp: FiniteMDP) -> str:
+    """A network knows states and actions by number, so the same labels must have the same order."""
+    if isinstance(mdp, Gridworld):
+        return "a map of {} by {}".format(*mdp.cells.shape)
+    if isinstance(mdp.states, range) and isinstance(mdp.actions, range):
+        return ""
+    lists = (list(labels) for labels in (mdp.states, mdp.actions))
+    states, actions = (re.sub(r" at 0x\w+", "", repr(labels)) for labels in lists)
+    digest = content_digest((states + actions).encode())[:8]
+    return f"states={states[:200]}, actions={actions[:200]} ({digest})"
+
+
 def describe(problem: Problem, like: Space | None = None) -> Space:
     """A problem's space. `like` reads it as agents with that space would."""
     with contextlib.closing(make_env(problem, like)) as env:
@@ -85,10 +99,19 @@ def describe(problem: Problem, like: Space | None = None) -> Space:
         labelled=labelled,
         observations=to_text(reader.space) if frames == 1 else "",
         real_pixels=reader.real_pixels,
+        order=_order_of(problem) if isinstance(problem, FiniteMDP) else "",
     )
 
 
-def name_of(problem: Problem) -> str | None:
+def id_of(problem: Problem) -> str | None:
+    """The Gymnasium id behind a problem, however it was made."""
+    if isinstance(problem, BuiltIn):
+        return None
+    with contextlib.closing(make_env(problem)) as env:
+        return getattr(env.unwrapped.spec, "id", None)
+
+
+def name_of(problem: Problem | None) -> str | None:
     """What sets a problem apart, if it is data. Nothing can tell whether code has changed."""
     if mdp := table_of(problem):
         columns = (*mdp.sampler, getattr(problem, "features", ()))

@@ -26,6 +26,7 @@ class Space:
     labelled: bool = False  # whether an MDP's labels stand for the numbers
     observations: str = ""  # the environment's own space, as `to_text` writes it
     real_pixels: bool = False  # whether an image holds floats from 0 to 1, and not bytes
+    order: str = ""  # what an MDP's numbers stand for, if that is known
 
     @property
     def dtype(self) -> type:
@@ -72,7 +73,7 @@ def _kind_of(space: gym.Space) -> str:
     except ValueError, NotImplementedError:
         raise ValueError(
             f"observations must be vectors, indices or images, not {space}: keep the parts that "
-            "are, with gymnasium.wrappers.FilterObservation"
+            "are, by importing its package and wrapping it in gymnasium.wrappers.FilterObservation"
         ) from None
     return "vector"
 
@@ -129,7 +130,8 @@ class Reader:
         if self.kind == "vector":
             return np.ravel(observation) if self.is_box else spaces.flatten(self.space, observation)  # type: ignore[return-value]
         if self.kind == "discrete":
-            if not 0 <= (index := observation - self.space.start) < self.space.n:
+            index = -1 if isinstance(observation, str) else observation - self.space.start
+            if not 0 <= index < self.space.n:
                 raise ValueError(f"the observation {observation!r} is not in {self.space}")
             return np.asarray(index)
         image = np.asarray(observation)

@@ -1,6 +1,7 @@
 """Between a reader, who has the environment's observations and actions, and a trained network."""
 
 import contextlib
+import re
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -79,7 +80,9 @@ class Translator:
                     return _finite(array.reshape(-1, *shape))
         wanted = f"of shape {reader.space.shape if reader else shape}"
         if reader and not reader.is_box:  # whose bounds are not saved, and do not matter
-            wanted = f"in the form of {reader.space}"
+            wanted = "in the form of " + re.sub(
+                r"Box\([^(]*(\(.*?\)).*?\)", r"Box\1", str(reader.space)
+            )
         stacks = f", as {self.space.frames} frames make one: see Agents.environment"
         raise ValueError(
             f"observations must be finite and {wanted}{stacks * (self.space.frames > 1)}; "

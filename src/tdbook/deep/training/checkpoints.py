@@ -60,9 +60,14 @@ class Checkpoint:
         """The state, if there is one. `request` is what the folder was last asked to train."""
         if not self.path.exists():
             return None
+        state = self.read_as_written()
+        self.last_step = state["step"]
+        return upgrades.checkpoint_state(state, request)
+
+    def read_as_written(self) -> Json:
         try:
             with np.load(self.path) as file:
-                state = json.loads(
+                return json.loads(
                     file["layout"].item(),
                     object_hook=lambda node: file[node["array"]] if "array" in node else node,
                 )
@@ -70,8 +75,6 @@ class Checkpoint:
             raise ValueError(
                 f"the checkpoint {self.path} is damaged ({error}): delete it to begin its runs anew"
             ) from None
-        self.last_step = state["step"]
-        return upgrades.checkpoint_state(state, request)
 
 
 def _differences(old: Any, new: Any, name: str) -> Iterator[str]:
@@ -94,15 +97,15 @@ def _write_request(path: Path, request: Json) -> None:
 
 
 def _earlier_request(path: Path) -> Json | None:
-    if not path.exists():
-        return None
+    if not path.exists():  # each stack's file holds a copy
+        stack = Checkpoint(min(path.parent.glob("runs-*.npz")), None).read_as_written()
+        return stack.get("request")
     try:
         request = upgrades.checkpoint_request(json.loads(read_text(path)))
         _ = request["steps"], request["snapshots"], request["env"], request["space"]["real_pixels"]
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(
-            f"{path} is damaged ({error!r}). If this call is the one that began that training, "
-            "delete the file and call again"
+            f"{path} is damaged ({error!r}). Delete the file, and call again"
         ) from None
     if request["format"] > FORMAT:
         raise ValueError(f"{path} is from a newer tdbook: upgrade to resume it")
@@ -111,8 +114,11 @@ def _earlier_request(path: Path) -> Json | None:
 
 def _require_same(folder: Path, earlier: Json, request: Json) -> None:
     compared = dict(request)
-    if None in (earlier["env"], request["env"]):  # it is code, so the caller's word stands
-        del compared["env"]
+    for name in ("env", "the environment's id"):
+        if None in (earlier.get(name), request[name]):  # it is code, so the caller's word stands
+            del compared[name]
+    if earlier.get("runs") != request["runs"]:  # which is the cause of any other size of stack
+        del compared["stack"]
     changes = list(_differences(earlier, json.loads(json.dumps(compared)), "it"))
     if request["steps"] < earlier["steps"]:
         changes.append(f"steps was {earlier['steps']}, and can only be raised")

@@ -42,6 +42,7 @@ class TrainingJob:
     dtype: torch.dtype = torch.float32
     initial: Weights | None = None  # of these runs, if they go on from trained agents
     earlier_steps: int = 0  # that those agents trained for
+    same_task: bool = False  # as theirs
     checkpoint: Path | None = None
     checkpoint_every: int | None = None
     checkpoint_request: dict[str, Any] = field(default_factory=dict)
@@ -83,6 +84,8 @@ class Training:
         self.reward_scale = None
         if agent.scale_rewards and network.unit is not None:
             self.reward_scale = agent.make_reward_scale(network.unit)
+            if job.same_task:
+                self.reward_scale.hold()
         self.range_check = agent.make_range_check(len(choices))
         self.recorder = HistoryRecorder(job.runs, agent.envs, job.steps, job.space.n_states)
         self.checkpoint = job.checkpoint and Checkpoint(job.checkpoint, job.checkpoint_every)
@@ -209,7 +212,7 @@ class Training:
         assert self.checkpoint
         self.recorder.stopwatch.read()
         others = {"steps": self.job.steps, "statistics": self.copies.statistics()}
-        self.checkpoint.write(capture(self) | others)
+        self.checkpoint.write(capture(self) | others | {"request": self.job.checkpoint_request})
 
     @property
     def torch_rng(self) -> Tensor:

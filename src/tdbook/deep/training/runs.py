@@ -9,15 +9,23 @@ import numpy as np
 
 from tdbook import tuning
 from tdbook._core import checks
+from tdbook._core.fingerprints import content_digest
+from tdbook._core.progress import announce
 from tdbook.deep.agents import DeepAgent
 from tdbook.deep.dqn import DQN
+from tdbook.deep.networks.base import Weights
 from tdbook.deep.presets import ATARI_DQN
 from tdbook.deep.randomness import WEIGHTS, Draws
-from tdbook.deep.tasks.problems import Problem, describe, is_atari, name_of
+from tdbook.deep.settings import refuse_unused, replaced
+from tdbook.deep.tasks.problems import Problem, describe, id_of, is_atari, name_of
 from tdbook.deep.trained import Agents
 from tdbook.deep.training.checkpoints import claimed
 from tdbook.deep.training.loop import Trained, TrainingJob
 from tdbook.deep.training.stacks import Plan, carry_out, plan, train_stack
+
+
+def _digest(weights: Weights) -> str:
+    return content_digest(b"".join(weights[name].tobytes() for name in sorted(weights)))[:8]
 
 
 def _request(env: Problem, planned: Plan) -> dict[str, Any]:
@@ -32,9 +40,10 @@ def _request(env: Problem, planned: Plan) -> dict[str, Any]:
         "runs": planned[0][-1].runs.stop,
         "stack": len(job.runs),
         "seed": job.seed,
-        "earlier_steps": job.earlier_steps,
+        "the digest of initial": _digest(planned[0][0].initial or {}),
         "snapshots": job.snapshots,
         "env": name_of(env),
+        "the environment's id": id_of(env),
         "space": asdict(job.space),
         "agents": agents,
     }
@@ -78,6 +87,8 @@ def compare(
     if checkpoint is not None:
         folder = Path(checkpoint).resolve()
         with claimed(folder, _request(env, planned), resume) as request:
+            if resume and not any(folder.glob("runs-*.npz")):
+                announce(f"{folder} holds no checkpoint yet, so training begins.", progress)
             trained = carry_out(env, _saving(planned, folder, checkpoint_every, request), progress)
     elif resume or checkpoint_every:
         raise ValueError("resume and checkpoint_every need a folder: pass checkpoint=")
@@ -139,6 +150,18 @@ def _unless_it_diverges(job: TrainingJob) -> Trained | None:
         return None
 
 
+def _distinct(agent: DeepAgent, trials: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each trial without the settings that are unused in it. One that no trial uses is refused."""
+    unused = [replaced(agent, **trial).unused() for trial in trials]
+    never = {name: need for name, need in unused[0].items() if all(name in u for u in unused)}
+    distinct = []
+    for trial, spare in zip(trials, unused, strict=True):
+        refuse_unused(never, trial, agent)
+        if (used := {name: v for name, v in trial.items() if name not in spare}) not in distinct:
+            distinct.append(used)
+    return distinct
+
+
 def tune(
     env: Problem,
     agent: DeepAgent,
@@ -157,10 +180,10 @@ def tune(
     ``agent.but(**tuned.best)`` is then the best of them. `measure` takes the trained agents, and
     gives a number for each run, where more is better.
     """
-    trials = tuning.combinations(grid)
     if not isinstance(agent, DeepAgent):
         raise TypeError(f"agent must be deep.DQN(...), deep.PQN(...) or the like, got {agent!r}")
-    agents = [agent.but(**changes) for changes in trials]
+    trials = _distinct(agent, tuning.combinations(grid))
+    agents = [replaced(agent, **changes) for changes in trials]
     planned = plan(env, agents, steps, runs, seed, initial, device)
     results = carry_out(env, planned, progress, _unless_it_diverges)
     measured = [measure(found) if found else np.full(runs, np.nan) for found in results]

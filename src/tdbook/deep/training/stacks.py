@@ -15,8 +15,8 @@ from tdbook._core.settings import workers
 from tdbook._core.workers import spread
 from tdbook.deep.agents import DeepAgent
 from tdbook.deep.history import History
-from tdbook.deep.settings import refuse_unused
-from tdbook.deep.tasks.problems import BuiltIn, Problem, describe
+from tdbook.deep.settings import LossSettings, refuse_unused
+from tdbook.deep.tasks.problems import BuiltIn, Problem, describe, name_of
 from tdbook.deep.tasks.spaces import Space
 from tdbook.deep.trained import Agents
 from tdbook.deep.training.loop import Trained, Training, TrainingJob
@@ -61,6 +61,21 @@ def _runs(runs: int | None, initial: Agents | None) -> int:
     return runs
 
 
+def _require_same_bins(earlier: DeepAgent, agent: DeepAgent) -> None:
+    """Trained outputs stand for the returns that they did, so others would be wrong values."""
+    before, now = (
+        f"loss={a.loss!r}, value_range={a.value_range}"
+        if isinstance(a, LossSettings) and a.classifies
+        else "no value_range"
+        for a in (earlier, agent)
+    )
+    if before != now:
+        raise ValueError(
+            f"initial was trained with {before}, so its outputs mean nothing under {now}: keep "
+            "those, with clip_returns=True if need be, or train new agents"
+        )
+
+
 def plan(
     env: Problem,
     agents: Sequence[DeepAgent],
@@ -84,6 +99,13 @@ def plan(
     for agent in agents:
         _check(agent, space, steps, min(runs * len(agents), min(size, runs) * workers()))
 
+    same_task = False
+    if initial:
+        name = name_of(env)
+        same_task = env is initial.env or name is not None and name == name_of(initial.env)
+        for agent in agents:
+            _require_same_bins(initial.settings, agent)
+
     def job(agent: DeepAgent, stack: range) -> TrainingJob:
         return TrainingJob(
             problem=problem,
@@ -96,6 +118,7 @@ def plan(
             snapshots=kept,
             initial=initial.weights_of(stack) if initial else None,
             earlier_steps=initial.earlier_steps + max(initial.weights) if initial else 0,
+            same_task=same_task,
         )
 
     stacks = [range(first, min(first + size, runs)) for first in range(0, runs, size)]

@@ -14,6 +14,7 @@ from tdbook.envs.points import Placed, See, point_of
 from tdbook.envs.policies import legal_actions
 
 UNBOUNDED = 1e30  # some spaces write infinity as the largest float
+LEEWAY = 0.1  # of a box's width, by which an environment may overshoot it
 
 
 def _box_of(env: gym.Env) -> gym.spaces.Box:
@@ -43,6 +44,7 @@ class SteppedBox:
     """Its one state, 0, holds the latest observation and mask."""
 
     stepped = True
+    strict = False
 
     def __init__(self, maker: Any) -> None:
         self.maker = maker
@@ -61,9 +63,17 @@ class SteppedBox:
         (rng,) = rngs
         points = np.zeros((1, len(self.low)))
         legal = np.ones((1, len(self.actions)), bool)
+        margin = LEEWAY * (self.high - self.low)
+        bounds = list(zip((self.low - margin).tolist(), (self.high + margin).tolist(), strict=True))
 
         def locate(observation: Any, mask: Any) -> int:
             points[0] = point_of(observation, len(self.low))
+            for x, (low, high) in zip(points[0].tolist(), bounds, strict=True):
+                if self.strict and not low <= x <= high:
+                    raise ValueError(
+                        f"the observation {observation!r} is outside the environment's own Box, "
+                        "which the tiles cover: mend its observation_space, or pass low= and high="
+                    )
             if mask is None:
                 legal.fill(True)
             else:

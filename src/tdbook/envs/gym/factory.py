@@ -102,7 +102,7 @@ def copier_of(env: gym.Env) -> Callable[[], gym.Env]:
     core = env.unwrapped
     lost = {}
     if isinstance(core, gym.utils.EzPickle):  # which keeps only the arguments that made it
-        lost = {k: v for k, v in vars(core).items() if isinstance(v, Number | str | np.ndarray)}
+        lost = {k: v for k, v in vars(core).items() if _is_data(v)}
     try:
         Writer(file := io.BytesIO()).dump((env, lost))
     except (TypeError, ValueError, pickle.PickleError) as error:
@@ -110,6 +110,12 @@ def copier_of(env: gym.Env) -> Callable[[], gym.Env]:
             f"env cannot be copied ({error}): pass a function that makes it instead"
         ) from None
     return functools.partial(_read_copy, file.getvalue(), classes)
+
+
+def _is_data(value: Any) -> bool:
+    if isinstance(value, list | tuple | set | dict):
+        return all(map(_is_data, value.items() if isinstance(value, dict) else value))
+    return isinstance(value, Number | str | np.ndarray | np.generic | None)
 
 
 def _read_copy(content: bytes, classes: list[type]) -> gym.Env:
