@@ -12,8 +12,9 @@ from tdbook import deep, envs
 
 SIZES = dict(hidden=(8,), warmup=24, batch=4, buffer=60, update_every=8)
 SEQUENCES = dict(SIZES, envs=2, length=4, burn_in=2, memory=2, target_every=16)
+SEQUENCES |= dict(epsilon_start=0.1, exploration=1.0)
 BASES = {
-    "dqn": deep.DQN(**SIZES, target_every=16),
+    "dqn": deep.DQN(**SIZES, target_every=16, learning_rate=0.1),
     "bare dqn": deep.DQN(**SIZES, target_every=None, n_step=1, epsilon_end=1.0).but(replay=False),
     "rainbow": deep.rainbow((-99, 99), **SIZES, target_every=16, reset_every=4, gamma_start=0.5),
     "pqn": deep.PQN(hidden=(8,), envs=2, rollout=8, epochs=1, minibatches=2),
