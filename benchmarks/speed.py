@@ -170,11 +170,13 @@ def time_one(contest, index):
 def in_new_process(contest, index, commit):
     with tempfile.TemporaryDirectory() as folder:
         variables = os.environ | {"EMPTY_FOLDER": folder}
-        if commit:
-            archive = subprocess.check_output(["git", "archive", commit, "src"])
+        script = __file__
+        if commit:  # with its own benchmarks, which say the same settings in its own words
+            archive = subprocess.check_output(["git", "archive", commit, "src", "benchmarks"])
             subprocess.run(["tar", "-xC", folder], input=archive, check=True)
             variables["PYTHONPATH"] = f"{folder}/src"
-        command = [sys.executable, __file__, contest, str(index)]
+            script = f"{folder}/benchmarks/speed.py"
+        command = [sys.executable, script, contest, str(index)]
         return json.loads(subprocess.check_output(command, env=variables))
 
 

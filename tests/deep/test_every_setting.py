@@ -95,7 +95,7 @@ class Restless(gym.Env):
 
     def step(self, action):
         luck = self.np_random.random()
-        return self.reset()[0], 3 * action - 5 * luck, luck < 0.1, luck > 0.9, {}
+        return self.reset()[0], 6 * action * (luck - 0.5) - 1, luck < 0.1, luck > 0.9, {}
 
 
 def outcome(agent):
