@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tdbook._core.jit import allocating
+from tdbook._core.jit import compiled
 from tdbook.deep.networks.base import Network
 
 
@@ -26,7 +26,6 @@ def is_greedy(values: Tensor, actions: Tensor) -> Tensor:
     return values.gather(-1, actions[..., None]).squeeze(-1) >= values.amax(dim=-1)
 
 
-@allocating
 def n_step_return(
     rewards: np.ndarray, counted: np.ndarray, terminated: np.ndarray, gamma: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -35,11 +34,27 @@ def n_step_return(
     m is the number of steps before the first that is not `counted`. Gives the discounted sum of
     their rewards, gamma^m, whether the last of them terminated, and m.
     """
+    shape = rewards.shape[1:]
+    totals = np.empty(shape, np.float32)
+    discounts = np.empty(shape, np.float32)
+    ended = np.empty(shape, bool)
+    lengths = np.empty(shape, np.int64)
+    _sum_rewards(rewards, counted, terminated, float(gamma), totals, discounts, ended, lengths)
+    return totals, discounts, ended, lengths
+
+
+@compiled
+def _sum_rewards(
+    rewards: np.ndarray,
+    counted: np.ndarray,
+    terminated: np.ndarray,
+    gamma: float,
+    totals: np.ndarray,
+    discounts: np.ndarray,
+    ended: np.ndarray,
+    lengths: np.ndarray,
+) -> None:
     n, runs, batch = rewards.shape
-    totals = np.empty((runs, batch), np.float32)
-    discounts = np.empty((runs, batch), np.float32)
-    ended = np.empty((runs, batch), np.bool_)
-    lengths = np.empty((runs, batch), np.int64)
     for run in range(runs):
         for b in range(batch):
             total = 0.0
@@ -53,7 +68,6 @@ def n_step_return(
             discounts[run, b] = discount
             ended[run, b] = terminated[m - 1, run, b]
             lengths[run, b] = m
-    return totals, discounts, ended, lengths
 
 
 def lambda_returns(

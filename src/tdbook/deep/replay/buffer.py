@@ -197,7 +197,7 @@ def _read_steps(
     for run in range(runs):
         for t in range(n):
             for b in range(batch):
-                step = slots[rows[run, b], _wrapped(starts[run, b] + t, slots.shape[1])]
+                step = slots[np.uintp(rows[run, b]), _wrapped(starts[run, b] + t, slots.shape[1])]
                 actions[t, run, b] = step.action
                 rewards[t, run, b] = step.reward
                 real[t, run, b] = step.flag != NO_STEP
@@ -211,10 +211,12 @@ def _read_frames(
     runs, times, batch, stack, _ = frames.shape
     for run in range(runs):
         for t in range(times):
-            for b in range(batch):
-                slot = _wrapped(places[run, t, b], slots.shape[1])
-                age = np.int64(slots[rows[run, b], slot].age).item()
-                for back in range(stack):  # an episode's first frame fills the gap before it
-                    frame = slots[rows[run, b], slot - min(back, age)].frame
+            for back in range(stack):
+                for b in range(batch):
+                    row = np.uintp(rows[run, b])  # unsigned, to spare a test of its sign
+                    slot = _wrapped(places[run, t, b], slots.shape[1])
+                    if back:  # an episode's first frame fills the gap before it
+                        slot -= min(back, np.int64(slots[row, slot].age).item())
+                    frame = slots[row, slot].frame
                     for i in range(frame.size):
-                        frames[run, t, b, stack - 1 - back, i] = frame[i]
+                        frames[run, t, b, np.uintp(stack - 1 - back), i] = frame[i]

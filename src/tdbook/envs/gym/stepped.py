@@ -132,6 +132,8 @@ class _Server:
         """A generator, so that even Ctrl-C is raised inside the `try`, and never in a callback."""
         env = self.env
         locate = self.locate
+        normalized = self.normalized
+        longest = self.longest
         first_action = factory.actions_of(env).start
         reward = self.reward.data  # Python writes to these sooner than to the arrays
         terminated = self.line.terminated.data
@@ -142,17 +144,18 @@ class _Server:
                 action = yield state
                 if action == RESET:
                     observation, info = env.reset(seed=seed)
+                    take_step = env.step
                     seed = None
                     age = 0
                 else:
-                    outcome = env.step(first_action + action)
+                    outcome = take_step(first_action + action)
                     observation, reward[0], terminated[0], truncated[0], info = outcome  # type: ignore[call-overload]
                     age += 1
-                    if self.normalized:
+                    if normalized:
                         self.line.task_reward[0] = info["task_reward"]
                     if terminated[0]:
                         continue  # a terminal state needs no number
-                    if age >= self.longest and not truncated[0]:
+                    if age >= longest and not truncated[0]:
                         raise factory.endless_episode()
                 state = locate(observation, info.get("action_mask"))
         except GeneratorExit:
@@ -193,12 +196,15 @@ class _Numbering:
         self.meet = meet
         self.masks: dict[int, bytes | None] = {}  # of the states met so far
         self.legal: dict[int, np.ndarray] = {}
+        self.unmasked: set[int] = set()
 
     def locate(self, observation: Any, mask: Any) -> int:
         try:
             state = self.numbers[observation]
         except KeyError, TypeError:
             state = self._number(observation)
+        if mask is None and state in self.unmasked:  # the usual case, so it is kept short
+            return state
         if self.masks.get(state, b"") != (None if mask is None else np.asarray(mask).tobytes()):
             self._meet(state, mask)
         return state
@@ -225,6 +231,8 @@ class _Numbering:
                 "decides the mask, and give the mask from both reset and step"
             )
         self.legal[state] = legal
+        if legal.all():
+            self.unmasked.add(state)
         self.masks[state] = None if mask is None else np.asarray(mask).tobytes()
 
 
