@@ -52,10 +52,12 @@ def play_films(films: Mapping[str, np.ndarray], per_second: int) -> None:
     for name, screens in films.items():
         steps, rows, columns = screens.shape
         # Browsers refuse a very tall picture, so each line of this one holds several screens.
-        padded = np.pad(painted(screens), [(0, -steps % ACROSS), (0, 0), (0, 0), (0, 0)])
-        lines = padded.reshape(-1, ACROSS, rows, columns, 3).swapaxes(1, 2)
-        sheet = io.BytesIO()
-        Image.fromarray(lines.reshape(-1, ACROSS * columns, 3)).quantize().save(sheet, "png")
+        padded = np.pad(screens.astype(np.uint8), [(0, -steps % ACROSS), (0, 0), (0, 0)])
+        lines = padded.reshape(-1, ACROSS, rows, columns).swapaxes(1, 2)
+        picture = Image.fromarray(lines.reshape(-1, ACROSS * columns))
+        # Its own colours, since Pillow's `quantize` may merge some.
+        picture.putpalette(painted(np.arange(int(screens.max()) + 1, dtype=np.uint8)).tobytes())
+        picture.save(sheet := io.BytesIO(), "png")
         png = base64.b64encode(sheet.getvalue()).decode()
         reels[name] = {"steps": steps, "rows": rows, "columns": columns, "png": png}
     # The bytes of a PNG vary with the library that wrote it, so the screens are checked instead.
